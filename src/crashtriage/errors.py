@@ -1,0 +1,19 @@
+"""The errors that reach a user. Each one's text says what is wrong and, where it can, what to do."""
+
+
+class CrashtriageError(Exception):
+    """A mistake in what was asked for: an unknown CPU, a bad rule file, a symbols path that does not exist."""
+
+
+class InputError(CrashtriageError):
+    """One input could not be read, or is past a limit. It costs no other input."""
+
+    def __init__(self, path: str, text: str) -> None:
+        super().__init__(f"{path}: {text}")
+        self.path = path
+        self.text = text
+
+
+def reason(error: Exception) -> str:
+    """What went wrong, without the error number and path that OSError adds."""
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
