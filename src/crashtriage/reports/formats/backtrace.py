@@ -1,0 +1,103 @@
+"""Stacks that a program prints of itself, or that an editor copies: backtrace_symbols, gfortran, Go and VS Code."""
+
+import re
+
+from crashtriage.model import Code, Frame, Line
+from crashtriage.reports import signals
+from crashtriage.reports.frames import COLUMNS, column_frame, set_function, set_module, set_source
+from crashtriage.reports.reader import HEX, Match, Reader, reads
+
+_NUMBER = r"(?:\[bt\]:? ?)?(?:[#\[(] ?\d{1,4}[\]):]*|\d{1,4}[:.]|\[[\w.-]+:\d+\] \[ ?\d+\])? *"
+
+
+class BacktraceReader(Reader):
+    format = "runtime"
+    callers_are_return_addresses = True
+
+    def begin(self, log: list[Line]) -> None:
+        super().begin(log)
+        for line in log[-4:] if not self.crash.signal.name else ():
+            self._read_handler_line(line)
+
+    def _read_handler_line(self, line: Line) -> None:
+        """Programs word the line above their stack as they please, but name or number the signal in it."""
+        named = re.search(rf"\b(SIG[A-Z]{{3,4}})\b|({signals.DESCRIPTION})\b|[Ss]ignal:? (\d\d?)\b", line.text)
+        if named and len(line.text) < 160 and (named[1] or named[3] or " " in named[2]):
+            name = named[1] or signals.DESCRIPTIONS.get((named[2] or "").lower()) or signals.NAMES.get(int(named[3]))
+            if name in signals.FATAL:
+                self.crash.signal = signals.signal_at(line, name)
+
+    def finish(self) -> None:
+        crash = self.crash
+        is_chatter = self.first is not None and self.first.priority in ("V", "D", "I", "W")
+        self.is_crash = bool(crash.signal.name) or (len(crash.frames) > 1 and not is_chatter)
+        # backtrace() was called in a handler: the nameless libc frame near the top is the signal's return.
+        for frame in crash.frames[1:5] if crash.signal.name else ():
+            if (frame.module or "").startswith(("libc.", "libc-", "libpthread", "linux-vdso")):
+                frame.is_trampoline = frame.function is None
+                break
+
+    def _add(self, frame: Frame, line: Line) -> bool:
+        if frame.number is None:
+            if self.stack and (line.number or 0) - (self.stack[-1].report_line or 0) > 8:
+                return False
+            frame.number = len(self.stack) + self.crash.frames_omitted
+        if self.restarts(frame):
+            return False
+        self.add_frame(frame, line)
+        return True
+
+    @reads(rf"(?:.{{0,80}}? )??{_NUMBER}([^\s()\[\]]{{1,400}}+) ?(?:\(([^\[]*)\) ?)?\[0x({HEX})\]$", opens=True)
+    def symbols_frame(self, found: Match, line: Line) -> bool:
+        if found[2] is None and self.first is None:
+            return False
+        frame = Frame(None, int(found[3], 16))
+        set_module(frame, found[1])
+        set_function(frame, found[2] or "")
+        if not frame.function:
+            frame.offset, frame.function_offset = frame.function_offset, None
+        return self._add(frame, line)
+
+    @reads(r"([\w.+-]{1,255})!(\S.*\))$", opens=True)
+    def editor_frame(self, found: Match, line: Line) -> bool:
+        frame = Frame()
+        set_module(frame, found[1])
+        function, _, place = found[2][:-1].rpartition(" (")
+        if not set_source(frame, place) and not place.startswith("Unknown Source"):
+            function = found[2]
+        set_function(frame, function.replace("[Unknown/Just-In-Time compiled code]", ""))
+        return self._add(frame, line)
+
+    @reads(COLUMNS, opens=True)
+    def mac_frame(self, found: Match, line: Line) -> bool:
+        return (self.first is not None or bool(found[4])) and self._add(column_frame(found), line)
+
+    @reads(
+        r"Program received signal (SIG[A-Z]+): |(SIG[A-Z]{3,4}): [a-z ]+(?:violation|instruction|abort)$", opens=True
+    )
+    def signal(self, found: Match, line: Line) -> bool:
+        if self.first:
+            return False
+        self.crash.signal = signals.signal_at(line, found[1] or found[2])
+        return True
+
+    @reads(r"instruction bytes: ((?:0x[0-9a-f]{1,2} ?){1,16})")
+    def go_code(self, found: Match, line: Line) -> None:
+        self.crash.code = Code(bytes(int(byte, 16) for byte in re.findall(r"0x(\w\w?)", found[1])), 0, line.number)
+
+    @reads(r"Backtrace for this error:", opens=True)
+    def fortran_heading(self, found: Match, line: Line) -> bool:
+        return not self.stack
+
+    @reads(rf"#?(\d{{1,6}}) +0x({HEX})(?: in (\S+))?(?: at (\S+))?$", opens=True)
+    def fortran_frame(self, found: Match, line: Line) -> bool:
+        if self.first is None and found[3] != "???":
+            return False
+        frame = Frame(int(found[1]), int(found[2], 16))
+        set_function(frame, found[3] or "")
+        set_source(frame, found[4] or "")
+        return self._add(frame, line)
+
+    @reads(r"at (\S+:\d+)$")
+    def fortran_place(self, found: Match, line: Line) -> bool:
+        return bool(self.stack) and set_source(self.stack[-1], found[1])

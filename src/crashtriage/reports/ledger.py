@@ -1,0 +1,87 @@
+"""Holds one input's reports until no further copy is expected, so that each crash is given once."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import pairwise
+
+from crashtriage import limits
+from crashtriage.model import Crash
+from crashtriage.reports.copies import joined, same_death
+from crashtriage.reports.splitter import HOLD_SECONDS, QUIET_SECONDS, Report
+
+_MOST_HELD = 200
+
+
+class Ledger:
+    def __init__(self, *, is_pipe: bool = False) -> None:
+        self._is_pipe = is_pipe
+        self._held: list[Report] = []
+        self._given: deque[Report] = deque(maxlen=_MOST_HELD)
+
+    def add(self, report: Report) -> Iterator[Crash]:
+        for index in reversed(range(len(self._held))):
+            adjacent = not any(later.is_crash for later in self._held[index + 1 : index + 9])
+            if same_death(self._held[index], report, adjacent=adjacent):
+                self._held[index] = joined(self._held[index], report, first_wins=self._is_pipe)
+                self._absorb_earlier(index)
+                return
+        for given in self._given:
+            if same_death(given, report, adjacent=given is self._given[-1] and not self._held):
+                return
+        self._held.append(report)
+        if len(self._held) > _MOST_HELD:
+            yield from self._give(self._held[:1])
+
+    def expire(self, now: float, awaited_pids: set[int]) -> Iterator[Crash]:
+        """`awaited_pids` are the processes whose reports are still being written."""
+
+        def is_due(report: Report) -> bool:
+            if not report.is_complete and report.crash.process.pid in awaited_pids:
+                return False
+            return now - report.arrived >= (QUIET_SECONDS if report.is_complete else HOLD_SECONDS)
+
+        yield from self._give([report for report in self._held if is_due(report)])
+
+    def finish(self) -> Iterator[Crash]:
+        yield from self._give(self._held)
+
+    def _absorb_earlier(self, index: int) -> None:
+        """A piece that was too little to place may fit now that the report after it has grown."""
+        piece, grown = self._held[index - 1], self._held[index]
+        if index and not piece.crash.frames and same_death(piece, grown, adjacent=True):
+            self._held[index - 1 : index + 1] = [joined(piece, grown, first_wins=False)]
+
+    def _give(self, due: list[Report]) -> Iterator[Crash]:
+        self._held = [report for report in self._held if not any(report is other for other in due)]
+        crashes = [report.crash for report in due if report.is_crash]
+        _count_shared_page_offsets(crashes, [report.crash for report in (*self._given, *self._held)])
+        for report in due:
+            if report.is_crash:
+                if self._is_pipe:
+                    self._given.append(report)
+                _warn_of_gaps(report.crash)
+                yield report.crash
+
+
+def _count_shared_page_offsets(crashes: list[Crash], others: list[Crash]) -> None:
+    """Address randomisation moves whole pages, so one instruction faults at one page offset in every run."""
+
+    def page_offset(crash: Crash) -> int | None:
+        address = crash.signal.fault_address
+        return address & 0xFFF if address and crash.signal.name == "SIGILL" else None
+
+    for crash in crashes:
+        if (offset := page_offset(crash)) is not None:
+            crash.same_page_offset = sum(page_offset(other) == offset for other in crashes + others) - 1
+
+
+def _warn_of_gaps(crash: Crash) -> None:
+    if crash.frames_omitted:
+        kept = f"the {limits.STACK_FRAMES:,} at its two ends are kept"
+        crash.warn("frames-omitted", f"{crash.frames_omitted:,} frames of the stack are left out; {kept}")
+        return
+    numbers = [-1] + [frame.number for frame in crash.frames if frame.number is not None]
+    gaps = [(before + 1, after - 1) for before, after in pairwise(numbers) if after > before + 1]
+    if gaps:
+        spans = ", ".join(f"#{first}" if first == last else f"#{first} to #{last}" for first, last in gaps[:8])
+        crash.warn("missing-frames", f"the report lacks these frames: {spans}")

@@ -1,0 +1,32 @@
+"""What terminals, browsers and Markdown add to a line, wherever in it they add it."""
+
+import re
+
+_suspect = re.compile(r"[^ -%'-;=-\[\]_a-~]")
+_COLOUR = r"(?:\x1b|\^\[|\\e|\\033|\\x1b|\\u001b|\u241b|\ufffd)\[[0-9;]{0,32}[mK]|\x1b\[[0-9;?]{0,32}[A-Za-z]"
+_ENTITY = r"&(?:amp;)?(?:lt|gt|amp|quot|apos|nbsp|#\d{2,5}|#x[0-9a-fA-F]{2,4});"
+_TAG = r"</?(?:pre|code|br|p|div|details|summary|blockquote)(?: [^<>]{0,200})?/?>"
+_CHARACTERS = str.maketrans(
+    {"\t": " ", "\xa0": " ", "\u2007": " ", "\u202f": " ", "\u3000": " ", "\u2018": "'", "\u2019": "'"}
+    | {"\u201c": '"', "\u201d": '"'}
+    | dict.fromkeys("\u200b\u200e\u200f\ufeff\xad\0\r")
+)
+
+
+def strip_markup(text: str) -> str:
+    """The line as its program printed it, but for tabs. Spaces at its ends stay, since a wrap may fall on one."""
+    if not _suspect.search(text):
+        return text
+    if "[" in text:
+        text = re.sub(_COLOUR, "", text)
+    if "<" in text and ("</" in text or "<br" in text or text.lstrip().startswith("<")):
+        text = re.sub(_TAG, "", text)
+    if "&" in text and ";" in text:
+        import html
+
+        text = re.sub(_ENTITY, lambda entity: html.unescape(html.unescape(entity[0])), text)
+    if "\\" in text and not re.search(r"[A-Za-z]:\\|\\[A-Za-z]\w*+\\[A-Za-z]", text):  # not a Windows path
+        text = re.sub(r"\\([#*_<>\[\]])", r"\1", text)
+    if "`" in text:
+        text = re.sub(r"^( {0,16})`{1,4}(?:[a-z+]{1,12}$)?|(?<!`)`{1,4} {0,4}$", r"\1", text)
+    return text.translate(_CHARACTERS) if not text.isascii() or not text.isprintable() else text

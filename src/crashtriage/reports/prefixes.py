@@ -1,0 +1,84 @@
+"""What stands before a report's own text on each line.
+
+A few prefixes are known by sight. Any other is learned: whatever precedes the recognisable start of a report line
+is a prefix, and the lines around it lose whatever has the same shape.
+"""
+
+import re
+from functools import lru_cache
+
+from crashtriage.reports.formats import LINE_START
+
+_known = re.compile(
+    r"(?: {0,64}+(?:"
+    r">(?!>> |0x)|[|\u2502\u2503]|//+|\*(?= )|\^C"
+    r"|\[?\d{4}-\d\d-\d\dT[\d:.,]{8,20}+(?:Z|[+-]\d\d:?\d\d)?\]?"  # CI
+    r"|[\w.-]{1,64}+ {1,40}+\|(?= |$)"  # docker compose
+    r"|\[ {0,6}\d{1,7}\.\d{6}\]"  # dmesg
+    r"|#\d{1,3} \d{1,5}\.\d{1,3}(?= )"  # BuildKit
+    r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \S{1,64} [^\s:]{1,64}:(?= )"  # syslog and the journal
+    r")){1,32}"
+)
+_start = re.compile(r"(?<![A-Za-z0-9#=*])(?:" + LINE_START + ")")
+_own_start = re.compile(
+    LINE_START + r"|\d{1,6} {1,3}(?:0x[0-9a-f]{4,16} |pc [0-9a-fx]{4})|[0-9a-f]{8,16} [0-9a-f]{8,16} "
+)
+# The frames of a thread that is alive: ART prints them for ANRs, and for every thread when it aborts.
+_live_frame = re.compile(r"native: $|\.cc:\d+\] +$")
+_token = re.compile(r"(?P<space>\s+)|(?P<word>[A-Za-z0-9]+)|.")
+_PREFIX_CHARACTERS = 200
+
+
+def starts_report_line(text: str) -> bool:
+    return _own_start.match(text) is not None
+
+
+def known_prefix(text: str) -> tuple[int, bool]:
+    """The length of the prefixes known by sight, and whether one of them quotes."""
+    found = _known.match(text)
+    return (found.end(), ">" in found[0]) if found else (0, False)
+
+
+def learned_prefixes(texts: list[str]) -> list[int]:
+    """The length of the unknown prefix on each of these consecutive lines."""
+    starts = [_report_start(text) for text in texts]
+    lengths = [start or 0 for start in starts]
+    if not any(lengths):
+        return lengths
+    for order in (range(len(texts)), reversed(range(len(texts)))):
+        shape = None
+        for index in order:
+            if (start := starts[index]) is not None:
+                shape = _shape(re.sub(r"\d", "0", texts[index][:start].rstrip())) if start else None
+            elif shape and not lengths[index] and (found := shape.match(texts[index])):
+                lengths[index] = found.end()
+    return lengths
+
+
+def _report_start(text: str) -> int | None:
+    if _own_start.match(text):
+        return 0
+    found = _start.search(text, 0, _PREFIX_CHARACTERS + 80)
+    if not found:
+        return None
+    prefix = text[: found.start()]
+    is_in_string = prefix.count('"') % 2 and "=0x" in prefix
+    return 0 if is_in_string or _live_frame.search(prefix[-40:]) else found.start()
+
+
+@lru_cache(maxsize=64)
+def _shape(prefix: str) -> re.Pattern[str]:
+    """A pattern for prefixes like this one. Its words may vary only where enough punctuation pins it down."""
+    tokens = list(_token.finditer(prefix))
+    words_vary = sum(token.lastgroup is None for token in tokens) >= 3
+    parts = []
+    for token in tokens:
+        if token["space"]:
+            parts.append(r"\s*+")
+        elif not token["word"]:
+            parts.append(re.escape(token[0]) + (r"\s*+" if token[0] in "[(" else ""))
+        elif token[0].isdigit():
+            parts.append(r"\d++")
+        else:
+            parts.append(r"[A-Za-z0-9]++" if words_vary else re.sub("0+", r"\\d++", token[0]))
+    return re.compile("".join(parts) + (r"(?=\s|$)" if prefix[-1:].isalnum() else ""))

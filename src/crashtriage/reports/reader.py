@@ -1,0 +1,120 @@
+"""What the readers of all formats share. A reader fills one Crash from the lines that it is offered."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
+
+from crashtriage import limits
+from crashtriage.model import Crash, Frame, Instruction, Line, Source, Stack
+
+Match = re.Match[str]
+Handler = TypeVar("Handler", bound=Callable[..., bool | None])
+
+HEX = r"[0-9a-fA-F]{1,16}"
+CPU_LINE = re.compile(
+    r"(?:Features|[Ff]lags|CPU (?:implementer|part)|[Mm]odel name|Hardware|Architecture|processor) {0,40}:"
+)
+
+
+def reads(pattern: str, *, opens: bool = False) -> Callable[[Handler], Handler]:
+    """Marks a method as the one for lines that start with `pattern`; with `opens`, such a line can begin a report.
+
+    The method gets the match and the line. It returns False to refuse the line, which then may begin another report.
+    """
+
+    def mark(method: Handler) -> Handler:
+        method.__dict__["reads"] = (re.compile(pattern), opens)
+        return method
+
+    return mark
+
+
+class Reader:
+    format: ClassVar[str]
+    callers_are_return_addresses: ClassVar[bool] = False
+    _handlers: ClassVar[list[tuple[re.Pattern[str], bool, Callable[[Any, Match, Line], bool | None]]]] = []
+
+    def __init_subclass__(cls) -> None:
+        own = [(*method.reads, method) for method in vars(cls).values() if hasattr(method, "reads")]
+        cls._handlers = own + cls._handlers
+
+    def __init__(self, source: Source) -> None:
+        self.crash = Crash(replace(source), self.format)
+        self.crash.callers_are_return_addresses = self.callers_are_return_addresses
+        self.stack = self.crash.frames
+        self.first: Line | None = None
+        # Whether the lines so far show a crash; a report that does not may still add to a copy that does.
+        self.is_crash = False
+        # A tool's finding, of which one process can have many.
+        self.is_finding = False
+        # A line or two from the dying process itself, which a fuller report from another process may follow.
+        self.is_last_words = False
+        # Set where a debugger shows that the program was started again.
+        self.run: int | None = None
+
+    def take(self, line: Line) -> bool:
+        """Reads the line if it is part of this report."""
+        if not self.read(line):
+            return False
+        if self.first is None:
+            self.first = line
+            self.crash.source.first_line = line.number
+        self.crash.source.last_line = line.number
+        return True
+
+    def read(self, line: Line) -> bool:
+        text, is_open = line.text, self.first is not None
+        for pattern, opens, handler in self._handlers:
+            if (is_open or opens) and (found := pattern.match(text)):
+                return handler(self, found, line) is not False
+        return False
+
+    def begin(self, log: list[Line]) -> None:
+        """Called once the first line is taken, with the lines that came before it."""
+        self.crash.log = log
+
+    def finish(self) -> None:
+        """Called after the last line."""
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether a verdict now would be as good as one after waiting for more."""
+        return bool(self.crash.frames)
+
+    def state(self, line: Line, text: str | None = None, *, is_message: bool = False) -> None:
+        """Keeps something that the report says about the death."""
+        statement = replace(line, text=text or line.text)
+        if len(self.crash.statements) < limits.REPORT_ITEMS:
+            self.crash.statements.append(statement)
+        if is_message and self.crash.message is None:
+            self.crash.message = statement.text
+
+    def start_stack(self, role: str | None) -> None:
+        """Further frames go to a stack of this role; with None, they are read and dropped."""
+        self.stack = []
+        if role and len(self.crash.stacks) < limits.REPORT_ITEMS:
+            self.crash.stacks.append(Stack(role, self.stack))
+
+    def restarts(self, frame: Frame) -> bool:
+        """Whether the frame's number shows that it is not of the stack being read."""
+        last = self.stack[-1].number if self.stack else None
+        return last is not None and frame.number is not None and frame.number <= last
+
+    def add_frame(self, frame: Frame, line: Line) -> None:
+        frame.report_line = line.number
+        if len(self.stack) == limits.STACK_FRAMES:
+            del self.stack[limits.STACK_FRAMES // 2]
+            self.crash.frames_omitted += self.stack is self.crash.frames
+        self.stack.append(frame)
+
+    def add_instruction(self, address: int, text: str, at_pc: bool, line: Line) -> None:
+        listing = self.crash.disassembly
+        if len(listing) == limits.REPORT_ITEMS and not any(known.at_pc for known in listing[:16]):
+            del listing[0]
+        if len(listing) < limits.REPORT_ITEMS:
+            listing.append(Instruction(" ".join(text.split()), address=address, at_pc=at_pc, report_line=line.number))
+
+    def unreadable_frame(self, line: Line) -> None:
+        if len(self.crash.warnings) < 16:
+            self.crash.warn("unreadable-frame", f"line {line.number} stands in a stack, but is not a readable frame")

@@ -1,0 +1,140 @@
+"""Skips a log's noise in bulk, and hands the passages around reports to the splitter line by line."""
+
+import codecs
+import json
+from collections.abc import Iterator
+
+from crashtriage import limits
+from crashtriage.model import Source
+from crashtriage.reports.formats import marker_positions
+from crashtriage.reports.splitter import LOOK_BACK_LINES, Report, Splitter
+from crashtriage.reports.transport import Transport
+
+_BATCH_LINES = 256
+_LOOK_BACK_BYTES = 64 * 1024
+_WRAPPED_LINES = 3
+_LIVE_BATCH_SECONDS = 0.1
+
+
+def utf8_chunks(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The text as UTF-8, which is what the markers are searched in. Empty chunks, a pipe's ticks, pass through."""
+    decoder, encoding = None, None
+    for chunk in chunks:
+        if chunk and encoding is None:
+            encoding = json.detect_encoding(chunk)
+            if encoding != "utf-8":
+                decoder = codecs.getincrementaldecoder(encoding)("replace")
+        yield decoder.decode(chunk).encode() if decoder else chunk
+
+
+class Scanner:
+    """Takes one document in chunks, and gives its reports as they end."""
+
+    def __init__(self, source: Source) -> None:
+        self._splitter = Splitter(source)
+        self._transport = Transport()
+        self._partial = b""
+        self._number = 1
+        self._skipped = b""
+        self._batch: list[str] = []
+        self._batch_size = _BATCH_LINES
+        self._batch_began = 0.0
+
+    def feed(self, chunk: bytes, now: float = 0.0) -> Iterator[Report]:
+        if b"\n" not in chunk:
+            # Where no line ends in a line feed, carriage returns end them.
+            chunk = chunk.removesuffix(b"\r").replace(b"\r", b"\n") if chunk.count(b"\r") > 2 else chunk
+        end = chunk.rfind(b"\n") + 1
+        if end:
+            lines, self._partial = self._partial + chunk[:end], chunk[end:]
+            yield from self._scan(lines, now)
+        else:
+            self._partial = _shortened(self._partial + chunk, limits.LINE_BYTES + 16)
+
+    def expire(self, now: float) -> Iterator[Report]:
+        """On a live pipe: reads what waits for a fuller batch, and ends the reports that have gone quiet."""
+        if now - self._batch_began >= _LIVE_BATCH_SECONDS:
+            yield from self._read_batch(flush=True)
+        yield from self._splitter.expire(self._batch_began if self._batch else now)
+
+    def awaited_pids(self) -> set[int]:
+        return self._splitter.awaited_pids()
+
+    def finish(self, now: float = 0.0) -> Iterator[Report]:
+        if self._partial:
+            yield from self._scan(self._partial + b"\n", now)
+        yield from self._read_batch(flush=True)
+        yield from self._splitter.finish()
+
+    def _scan(self, data: bytes, now: float) -> Iterator[Report]:
+        position = 0
+        markers = None
+        while position < len(data):
+            if not self._batch and not self._splitter.is_reading:
+                yield from self._read_batch(flush=True)
+            if not self._batch and not self._splitter.is_reading:
+                markers = markers or iter(marker_positions(data))
+                start = self._next_report(data, position, markers)
+                self._skip(data, position, start)
+                position = start
+                if position == len(data):
+                    return
+                self._look_back(now)
+            end = _after_lines(data, position, self._batch_size - len(self._batch))
+            self._add(data[position:end], now)
+            position = end
+            if len(self._batch) >= self._batch_size:
+                yield from self._read_batch(flush=False)
+
+    def _next_report(self, data: bytes, position: int, markers: Iterator[int]) -> int:
+        for marker in markers:
+            if marker >= position:
+                start = data.rfind(b"\n", 0, marker) + 1
+                trial = Transport()
+                lines = trial.feed(0, _decoded(data[start : _after_lines(data, start, _WRAPPED_LINES)])) + trial.flush()
+                if lines and self._splitter.reader_for(lines[0]):
+                    return start
+                position = data.find(b"\n", marker)
+        return len(data)
+
+    def _skip(self, data: bytes, start: int, end: int) -> None:
+        self._number += data.count(b"\n", start, end)
+        self._skipped = (self._skipped + data[max(start, end - _LOOK_BACK_BYTES - 1) : end])[-_LOOK_BACK_BYTES - 1 :]
+
+    def _look_back(self, now: float) -> None:
+        lines = self._skipped.split(b"\n")[len(self._skipped) > _LOOK_BACK_BYTES : -1][-LOOK_BACK_LINES:]
+        self._skipped = b""
+        self._number -= len(lines)
+        self._add(b"".join(line + b"\n" for line in lines), now)
+        self._batch_size = len(self._batch) + _BATCH_LINES
+
+    def _add(self, data: bytes, now: float) -> None:
+        if not self._batch:
+            self._batch_began = now
+        lines = _decoded(data)
+        self._batch += lines
+        self._number += len(lines)
+
+    def _read_batch(self, flush: bool) -> Iterator[Report]:
+        batch, self._batch, self._batch_size = self._batch, [], _BATCH_LINES
+        lines = self._transport.feed(self._number - len(batch), batch) if batch else []
+        yield from self._splitter.feed(lines + self._transport.flush() if flush else lines, self._batch_began)
+
+
+def _after_lines(data: bytes, position: int, count: int) -> int:
+    for _ in range(count):
+        position = data.find(b"\n", position) + 1
+        if position == len(data):
+            break
+    return position
+
+
+def _decoded(data: bytes) -> list[str]:
+    if len(data) > limits.LINE_BYTES:
+        data = b"\n".join(_shortened(line, limits.LINE_BYTES) for line in data.split(b"\n"))
+    return data.decode("utf-8", "replace").replace("\r\n", "\n").split("\n")[:-1]
+
+
+def _shortened(line: bytes, most: int) -> bytes:
+    """Both ends of an overlong line: a frame's number is at one, and its file at the other."""
+    return line if len(line) <= most else line[: most // 2] + limits.CUT_MARK.encode() + line[-most // 2 :]

@@ -1,0 +1,130 @@
+"""Finds where each report starts and ends among clean lines, and gives it the log lines that came before."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from crashtriage import limits
+from crashtriage.model import Crash, Line, Source
+from crashtriage.reports import listings
+from crashtriage.reports.architecture import infer_architecture
+from crashtriage.reports.formats import formats_for
+from crashtriage.reports.reader import CPU_LINE, Reader
+
+LOOK_BACK_LINES = 200
+QUIET_SECONDS = 0.45
+HOLD_SECONDS = 5.0
+_PATIENCE_LINES = 200
+_PATIENCE_LINES_BEFORE_STACK = 1000
+_MOST_OPEN_REPORTS = 8
+
+
+class Report(NamedTuple):
+    """One printing of a crash, whole or in part."""
+
+    crash: Crash
+    is_crash: bool = True
+    is_finding: bool = False
+    is_complete: bool = True
+    run: int | None = None
+    log_time: str | None = None
+    arrived: float = 0.0
+
+
+@dataclass(slots=True)
+class _Open:
+    reader: Reader
+    # The pid of the process that writes the report to the log, which for a tombstone is not the one that crashed.
+    writer: int | None
+    arrived: float
+    lines: int = 0
+
+
+class Splitter:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._open: list[_Open] = []
+        self._log: deque[Line] = deque(maxlen=LOOK_BACK_LINES)
+
+    @property
+    def is_reading(self) -> bool:
+        return bool(self._open)
+
+    def awaited_pids(self) -> set[int]:
+        return {pid for report in self._open if (pid := report.reader.crash.process.pid)}
+
+    def reader_for(self, line: Line) -> Reader | None:
+        """A reader that has taken this line as its first, if the line can begin a report."""
+        for report_format in formats_for(line.text):
+            reader = report_format.reader()(self._source)
+            if reader.take(line):
+                return reader
+        return None
+
+    def feed(self, lines: list[Line], now: float) -> Iterator[Report]:
+        for line in lines:
+            for report in self._open:
+                if _same_writer(report.writer, line.pid) and report.reader.take(line):
+                    report.arrived = now
+                    report.lines += 1
+                    if limits.CUT_MARK in line.text:
+                        report.reader.crash.warn("line-cut", "the middle of an overlong line was left out")
+                    break
+            else:
+                yield from self._unclaimed(line, now)
+        if lines:
+            yield from self._close([report for report in self._open if _is_over(report, lines[-1])])
+
+    def expire(self, now: float) -> Iterator[Report]:
+        def is_quiet(report: _Open) -> bool:
+            return now - report.arrived >= (QUIET_SECONDS if report.reader.is_complete else HOLD_SECONDS)
+
+        yield from self._close([report for report in self._open if is_quiet(report)])
+
+    def finish(self) -> Iterator[Report]:
+        yield from self._close(self._open)
+
+    def _unclaimed(self, line: Line, now: float) -> Iterator[Report]:
+        if self._open and line.pid is None and listings.take(self._open[0].reader, line):
+            return
+        reader = self.reader_for(line)
+        if not reader:
+            self._log.append(line)
+            return
+        log = [earlier for earlier in self._log if (line.number or 0) - (earlier.number or 0) <= LOOK_BACK_LINES]
+        reader.begin(log)
+        reader.crash.cpu_listing += [earlier for earlier in log if CPU_LINE.match(earlier.text)]
+        # A line with no pid can belong to the next report only.
+        self._log = deque((earlier for earlier in log if earlier.pid is not None), maxlen=LOOK_BACK_LINES)
+        ended = [report for report in self._open if _same_writer(report.writer, line.pid)]
+        self._open.insert(0, _Open(reader, line.pid, now))
+        # A process's last words end when their tombstone begins, so that the two reach the ledger in order.
+        ended += [report for report in self._open[1:] if report.reader.is_last_words]
+        yield from self._close(ended + self._open[_MOST_OPEN_REPORTS:])
+
+    def _close(self, ended: list[_Open]) -> Iterator[Report]:
+        for report in [report for report in reversed(self._open) if any(report is other for other in ended)]:
+            self._open = [other for other in self._open if other is not report]
+            reader, crash = report.reader, report.reader.crash
+            reader.finish()
+            if report.lines > limits.REPORT_LINES:
+                crash.warn("report-cut", f"only the report's first {limits.REPORT_LINES:,} lines were read")
+            pid = crash.process.pid or report.writer
+            crash.log = [line for line in crash.log if _same_writer(line.pid, pid)]
+            crash.stacks = [stack for stack in crash.stacks if stack.frames]
+            crash.arch = crash.arch or infer_architecture(crash)
+            log_time = reader.first.time if reader.first else None
+            crash.timestamp = crash.timestamp or log_time
+            is_complete = reader.is_complete
+            yield Report(crash, reader.is_crash, reader.is_finding, is_complete, reader.run, log_time, report.arrived)
+
+
+def _same_writer(one: int | None, other: int | None) -> bool:
+    return one is None or other is None or one == other
+
+
+def _is_over(report: _Open, line: Line) -> bool:
+    patience = _PATIENCE_LINES if report.reader.is_complete else _PATIENCE_LINES_BEFORE_STACK
+    silence = (line.number or 0) - (report.reader.crash.source.last_line or 0)
+    return silence > patience or report.lines > limits.REPORT_LINES

@@ -1,0 +1,108 @@
+"""Undoes what happened to a report on its way here, once for all formats. Readers get clean, whole, numbered lines."""
+
+import re
+from dataclasses import dataclass, replace
+
+from crashtriage import limits
+from crashtriage.model import Line
+from crashtriage.reports import wraps
+from crashtriage.reports.logcat import Logcat
+from crashtriage.reports.markup import strip_markup
+from crashtriage.reports.prefixes import known_prefix, learned_prefixes, starts_report_line
+
+_run_on_frame = re.compile(r"(?:(?<=\S) |(?<=backtrace:))(?= {0,16}#\d{1,6} {1,4}(?:pc [0-9a-fx]{4}|0x[0-9a-f]{4}))")
+_MOST_PIECES = 64
+
+
+@dataclass(slots=True)
+class _Row:
+    """A line as it stands in the input, or several that have been joined."""
+
+    line: Line
+    raw: str
+    is_logcat: bool
+    is_prefixed: bool
+    is_report: bool = False
+    pieces: int = 1
+
+    @property
+    def is_orphan(self) -> bool:
+        return bool(self.raw) and not self.is_prefixed and not self.is_report
+
+
+class Transport:
+    """Takes one input's lines in batches. The last line of a batch waits, since the next may continue it."""
+
+    def __init__(self) -> None:
+        self._logcat = Logcat()
+        self._waiting: _Row | None = None
+        self._column: int | None = None
+
+    def feed(self, first_number: int, texts: list[str]) -> list[Line]:
+        rows = self._peeled(first_number, texts)
+        pieces = [
+            wraps.Piece(
+                len(row.raw), row.is_orphan, (row.raw[:1].islower() and row.raw[-1] != ":") or row.raw[:1].isdigit()
+            )
+            for row in rows
+        ]
+        is_unchanged = self._column is not None and all(piece.width <= self._column for piece in pieces)
+        self._column = self._column if is_unchanged else wraps.wrap_column(pieces)
+        lines: list[Line] = []
+        for row in rows:
+            if not (self._waiting and self._joined(self._waiting, row)):
+                lines += self.flush()
+                self._waiting = row
+        return lines
+
+    def flush(self) -> list[Line]:
+        row, self._waiting = self._waiting, None
+        if not row or not row.line.text:
+            return []
+        line = row.line
+        if row.is_report and line.text.find("#", 1) > 0:
+            return [replace(line, text=text.strip()) for text in _run_on_frame.split(line.text) if text.strip()]
+        return [line]
+
+    def _peeled(self, first_number: int, texts: list[str]) -> list[_Row]:
+        rows = []
+        for number, text in enumerate(texts, first_number):
+            raw = strip_markup(text)
+            length, quoted = known_prefix(raw)
+            line = Line(number, raw[length:].strip(), quoted=quoted)
+            is_logcat = self._logcat.peel(line)
+            if is_logcat:
+                line.text = line.text.strip()
+            rows.append(_Row(line, raw, is_logcat, is_logcat or length > 0))
+        for row, length in zip(rows, learned_prefixes([row.line.text for row in rows]), strict=True):
+            if length:
+                row.line.text = row.line.text[length:].strip()
+                row.is_prefixed = True
+            row.is_report = starts_report_line(row.line.text)
+        return rows
+
+    def _joined(self, head: _Row, tail: _Row) -> bool:
+        """Adds `tail` to `head` if it is the rest of it."""
+        text, rest = head.line.text, tail.line.text
+        if not text or not rest or head.pieces > _MOST_PIECES or len(text) > limits.LINE_BYTES:
+            return False
+        # The cut can fall just before a template's `>`, which then looks like a quotation mark.
+        if len(head.raw) == self._column and (tail.is_orphan or (tail.line.quoted and not head.line.quoted)):
+            rest = tail.raw.strip()
+            joiner = " " if head.raw.endswith(" ") or tail.raw.startswith(" ") or wraps.drops_space(rest) else ""
+        elif head.is_report and not tail.is_report and not tail.is_logcat:
+            inside_brackets = wraps.open_brackets(text) > 0
+            if tail.is_prefixed and not tail.line.quoted:
+                belongs = inside_brackets and (wraps.ends_open(text) or "=" in rest[:40])
+            else:
+                belongs = inside_brackets or wraps.completes(text, rest)
+            if not belongs or text.startswith("Abort message"):
+                return False
+            joiner = wraps.joiner(text, rest, inside_brackets)
+        else:
+            return False
+        head.line.text = text + joiner + rest
+        head.raw = tail.raw
+        head.pieces += 1
+        head.is_report = head.is_report or starts_report_line(head.line.text)
+        return True
