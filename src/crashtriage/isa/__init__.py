@@ -1,0 +1,1 @@
+"""Instructions: decoding them, the extensions that they need, the CPUs that have those, and the audit."""

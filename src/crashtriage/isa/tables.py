@@ -1,0 +1,37 @@
+"""Loads the data tables, each on first use."""
+
+import json
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_DATA = Path(__file__).with_name("data")
+
+
+class Extension(NamedTuple):
+    name: str
+    title: str
+    level: str
+    flag: str
+    check: str
+    cpuinfo: str | None = None
+    hints: tuple[str, ...] = ()
+    assumed: bool = False
+
+
+def family_of(arch: str | None) -> str | None:
+    """x86 and x86-64 have the same extensions; ARM's two architectures do not."""
+    return {"arm64": "arm64", "arm": "arm", "x86": "x86", "x86_64": "x86"}.get(arch or "")
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    text = (_DATA / name).read_text("utf-8")
+    loaded: dict[str, Any] = json.loads(text) if name.endswith(".json") else tomllib.loads(text)
+    return loaded
+
+
+@cache
+def extensions(family: str) -> dict[str, Extension]:
+    return {name: Extension(name, **fields) for name, fields in table(f"extensions-{family}.toml").items()}
