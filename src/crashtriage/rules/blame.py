@@ -1,0 +1,119 @@
+"""Finds the first frame that is the program's own, beneath the machinery that only carried out the death."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from crashtriage.model import Crash, Frame
+from crashtriage.names import last_identifier, plain_symbol, words_in
+from crashtriage.rules.catalogue import names
+from crashtriage.rules.facts import frame_among
+from crashtriage.rules.patterns import Names
+
+_RUNTIME_LISTS = ("runtime_functions", "abort", "allocators", "deallocators", "copies", "fills")
+_WRAPPER_WORDS = {"fatal", "abort", "assert", "assertion", "panic", "die", "unreachable"}
+_LOG_WORDS = {"log", "logv", "vlog", "fail", "failed", "failure", "error"}
+_FILLER_WORDS = {"handler", "handle", "report", "internal", "impl", "message", "msg", "with", "on", "check", "v", "f"}
+_DEEPEST_WRAPPER = 4
+_DEEPEST_HANDLER = 24
+_java_method = re.compile(r"(?:\S+ )?((?:[\w$]+\.)+[\w$<>-]+)(?:\(.*)?$")
+_JAVA_CODE = (".apk", ".jar", ".dex", ".vdex", ".odex", ".oat")
+
+
+def assign_blame(crash: Crash, skipped: Sequence[Names] = ()) -> None:
+    """`skipped` holds the functions and modules that a team's rules say to pass over."""
+    for frames in (crash.frames, *(stack.frames for stack in crash.stacks)):
+        for frame in frames:
+            frame.is_runtime = _is_runtime(frame.function, frame.module, frame.file) or any(
+                frame.module in more or (frame.function is not None and plain_symbol(frame.function) in more)
+                for more in skipped
+            )
+    frames = crash.frames
+    _pass_over(
+        frames,
+        max((at + 1 for at, frame in enumerate(frames[:_DEEPEST_HANDLER]) if frame.returns_from_signal), default=0),
+    )
+    _pass_over(frames, _below_jni(frames))
+    if crash.signal.name in (None, "SIGABRT", "SIGTRAP", "SIGILL"):
+        _pass_over(frames, _below_wrappers(frames))
+    crash.blame = first_own(frames)
+    crash.java_caller = _java_caller(crash)
+
+
+def first_own(frames: list[Frame]) -> int | None:
+    return next((index for index, frame in enumerate(frames) if not frame.is_runtime), None)
+
+
+def is_fatal_wrapper(frame: Frame) -> bool:
+    """`db_fatal`, `redisAssertFailed` and `my_abort` are; `abort_upload` and `trigger_abort` are not."""
+    words = _words(frame)
+    has_prefix = bool(words) and words[0] not in _WRAPPER_WORDS and (len(words[0]) <= 3 or words[-1] != "abort")
+    rest = set(words[has_prefix:])
+    return bool(rest & _WRAPPER_WORDS) and rest <= _WRAPPER_WORDS | _LOG_WORDS | _FILLER_WORDS
+
+
+@lru_cache(maxsize=8192)
+def _is_runtime(function: str | None, module: str | None, file: str | None) -> bool:
+    if not function and not module:
+        return True
+    if module in names("runtime_modules") or file in names("runtime_files"):
+        return True
+    return function is not None and any(plain_symbol(function) in names(kind) for kind in _RUNTIME_LISTS)
+
+
+def _pass_over(frames: list[Frame], count: int) -> None:
+    """Only where something is left to blame."""
+    if first_own(frames[count:]) is not None:
+        for frame in frames[:count]:
+            frame.is_runtime = True
+
+
+def _below_jni(frames: list[Frame]) -> int:
+    count = 0
+    for index, frame in enumerate(frames):
+        if frame_among([frame], "jni"):
+            count = index + 1
+        elif (not frame.is_runtime and frame.module not in ("libart.so", "libjvm.so")) or (
+            frame.function or ""
+        ).startswith(("art_quick", "nterp", "JavaCalls")):
+            break
+    return count
+
+
+def _below_wrappers(frames: list[Frame]) -> int:
+    """A program's own assert and log functions, between abort() and the code that failed."""
+    first = first_own(frames)
+    if first is None or not frame_among(frames[:first], "abort"):
+        return 0
+    count = first
+    for index, frame in enumerate(frames[first : first + _DEEPEST_WRAPPER], first):
+        # A wrapper's own helper can have any name, so one such frame may stand between two wrappers.
+        if (index <= count + 1 and is_fatal_wrapper(frame)) or (index == count and _is_logger(frame)):
+            count = index + 1
+    return count
+
+
+def _is_logger(frame: Frame) -> bool:
+    """`log_error` and `db_log` are; `parse_error_table` is not."""
+    words = _words(frame)
+    return bool(_LOG_WORDS.intersection(words)) and set(words[len(words) > 1 :]) <= _LOG_WORDS | _FILLER_WORDS
+
+
+def _words(frame: Frame) -> list[str]:
+    return words_in(last_identifier(frame.function)) if frame.function else []
+
+
+def _java_caller(crash: Crash) -> str | None:
+    """The first Java method of the app itself or, failing that, of any library that it ships."""
+    native = [
+        frame.function
+        for frame in crash.frames
+        if frame.function and "::" not in frame.function and "." in frame.function
+        if (frame.path or "").endswith(_JAVA_CODE)
+        or "dalvik" in (frame.path or "")
+        or "jit-cache" in (frame.path or "")
+    ]
+    methods = [found[1] for name in native + crash.java_frames if (found := _java_method.match(name))]
+    methods = [method for method in methods if method not in names("java_platform")]
+    package = ".".join((crash.process.name or "").split(".")[:2]) + "."
+    return next((method for method in methods if method.startswith(package)), methods[0] if methods else None)

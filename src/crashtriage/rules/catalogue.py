@@ -1,0 +1,33 @@
+"""The causes, and the other tables that rules consult."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from crashtriage.rules.patterns import Names
+
+
+class Cause(NamedTuple):
+    id: str
+    title: str
+    meaning: str
+    advice: list[str]
+    explains: tuple[str, ...] = ()
+    # Says what happened and not why, so it is the verdict only when nothing else is.
+    is_vague: bool = False
+
+
+@cache
+def table(name: str) -> dict[str, Any]:
+    return tomllib.loads((Path(__file__).with_name("data") / name).read_text("utf-8"))
+
+
+@cache
+def causes() -> dict[str, Cause]:
+    return {name: Cause(name, **fields) for name, fields in table("causes.toml").items()}
+
+
+@cache
+def names(kind: str) -> Names:
+    return Names(table("frames.toml")[kind].split())

@@ -1,0 +1,103 @@
+"""Runs every rule on a crash, and ranks what they find. The order of the rules decides nothing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from crashtriage.model import Crash, Evidence, Verdict
+from crashtriage.rules import bus_errors, declared, exhaustion, facts, fallbacks, instructions, pointers, uninitialized
+from crashtriage.rules.blame import first_own
+from crashtriage.rules.catalogue import causes, table
+from crashtriage.rules.declared import DeclaredRule
+from crashtriage.rules.finding import Finding, Rule
+
+RULES: tuple[Rule, ...] = (
+    bus_errors.mapped_file,
+    bus_errors.misalignment,
+    exhaustion.failed_new,
+    exhaustion.failure_in_log,
+    exhaustion.killed,
+    exhaustion.unchecked_allocation,
+    fallbacks.by_signal,
+    instructions.illegal_instruction,
+    instructions.trap,
+    pointers.bad_jump,
+    pointers.guard_page,
+    pointers.heap_damage,
+    pointers.null_pointer,
+    pointers.poison,
+    pointers.stack_exhaustion,
+    uninitialized.uninitialized_use,
+)
+_CONFIDENCES = ("confirmed", "likely", "possible")
+_STACK_ROLES = {"freed": "it was freed", "allocated": "it was allocated", "previous-access": "the other access was"}
+_MOST_EVIDENCE = 8
+
+
+def judge(crash: Crash, team_rules: Sequence[DeclaredRule] = ()) -> None:
+    found = [finding for rule in RULES for finding in rule(crash)]
+    found += declared.findings(crash, [*_built_in_rules(), *team_rules])
+    leader, *others = rank(found)
+    crash.verdict = _verdict(leader, _further_evidence(crash))
+    crash.alternatives = [_verdict(other, []) for other in others if not _is_vague(other)]
+
+
+def rank(findings: list[Finding]) -> list[Finding]:
+    """One finding for each cause, best first. A finding that is at least likely leads those that it explains."""
+    best: dict[str, Finding] = {}
+    for finding in sorted(findings, key=_strength):
+        known = best.setdefault(finding.cause, finding)
+        if known is not finding and not finding.is_aside:
+            best[finding.cause] = replace(known, evidence=known.evidence + finding.evidence)
+    sure = [finding for finding in best.values() if finding.confidence != "possible"]
+    explained = {cause for finding in sure if finding.cause in causes() for cause in causes()[finding.cause].explains}
+
+    def place(finding: Finding) -> tuple[object, ...]:
+        is_teams = finding.is_teams and finding.confidence != "possible"
+        return not is_teams, finding.cause in explained, _strength(finding)
+
+    return sorted(best.values(), key=place)
+
+
+def _strength(finding: Finding) -> tuple[object, ...]:
+    position = list(causes()).index(finding.cause) if finding.cause in causes() else -1
+    is_teams = finding.is_teams and finding.confidence != "possible"
+    confidence = _CONFIDENCES.index(finding.confidence)
+    # Of two findings alike in all else, the one that says more is the better.
+    return (
+        not is_teams,
+        confidence,
+        finding.is_aside,
+        _is_vague(finding),
+        position,
+        finding.is_quotation,
+        -len(finding.summary),
+        finding.summary,
+    )
+
+
+def _is_vague(finding: Finding) -> bool:
+    return finding.cause in causes() and causes()[finding.cause].is_vague
+
+
+def _verdict(finding: Finding, further: list[Evidence]) -> Verdict:
+    evidence = list(dict.fromkeys(finding.evidence + further))[:_MOST_EVIDENCE]
+    steps = finding.next_steps or (causes()[finding.cause].advice if finding.cause in causes() else [])
+    return Verdict(finding.cause, finding.confidence, finding.summary, evidence, list(steps), finding.link)
+
+
+def _further_evidence(crash: Crash) -> list[Evidence]:
+    """What a memory checker says about the block, whichever the cause."""
+    located = facts.statement_with(
+        crash, " is located ", " bytes inside a block", " bytes after a block", " bytes before a block"
+    )
+    evidence = [facts.said(located)] if located else []
+    for role, frames in crash.stacks:
+        if role in _STACK_ROLES and (own := first_own(frames)) is not None:
+            evidence.append(Evidence(f"{_STACK_ROLES[role]} in {facts.place_of(frames[own])}", frames[own].report_line))
+    return evidence
+
+
+@cache
+def _built_in_rules() -> list[DeclaredRule]:
+    return [DeclaredRule.from_table(rule) for rule in table("rules.toml")["rule"]]

@@ -1,0 +1,27 @@
+"""What a rule gives."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from crashtriage.model import Confidence, Crash, Evidence
+
+
+@dataclass(slots=True)
+class Finding:
+    """With no `next_steps`, the catalogue's advice for the cause is given."""
+
+    cause: str
+    confidence: Confidence
+    summary: str
+    evidence: list[Evidence] = field(default_factory=list)
+    next_steps: list[str] = field(default_factory=list)
+    link: str | None = None
+    # Worth naming among the alternatives, but too weak to be the verdict.
+    is_aside: bool = False
+    # Its summary only repeats the report, so another finding of the same cause words it better.
+    is_quotation: bool = False
+    # From a team's own rules, which know more about their code than ours do.
+    is_teams: bool = False
+
+
+Rule = Callable[[Crash], Iterable[Finding]]

@@ -1,0 +1,45 @@
+"""A name for a bug that stays the same from one report of it to the next."""
+
+import hashlib
+import re
+
+from crashtriage.model import Crash, Frame, Signature
+from crashtriage.names import bare_name, recursion
+
+# Raise it with any change that can give a stored crash another id.
+VERSION = 1
+_FRAMES = 3
+
+
+def signature(crash: Crash) -> Signature:
+    own = [frame for frame in crash.frames[crash.blame :] if not frame.is_runtime] or crash.frames
+    labels = [_label(frame) for frame in own[:256]]
+    cycle = recursion(labels) if crash.verdict.cause == "stack-overflow" else None
+    if cycle:
+        # The stack can run out anywhere in the cycle, or in anything that the cycle calls.
+        labels = sorted(set(labels[cycle.start : cycle.start + cycle.length]))
+    parts = list(dict.fromkeys(filter(None, labels)))[:_FRAMES]
+    if crash.blame is None:
+        parts += _without_stack(crash)
+    return Signature(VERSION, hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16], tuple(parts))
+
+
+def _label(frame: Frame) -> str:
+    module = re.sub(r"(?<=\.so)(?:\.\d{1,9}){1,4}$", "", frame.module or "")
+    if frame.function:
+        return f"{module}!{bare_name(frame.function)}".lstrip("!")
+    if frame.offset is not None:
+        return f"{module}+{frame.offset:#x}"
+    # Of an absolute address, only the place in its page survives randomisation.
+    return f"{module}@{frame.pc & 0xFFF:#x}" if module and frame.pc is not None else module
+
+
+def _without_stack(crash: Crash) -> list[str]:
+    """With no frame of the program's own, the cause and the message have to tell bugs apart."""
+    parts = [f"cause:{crash.verdict.cause}"]
+    if crash.message:
+        message = re.sub(r"[^\s(]++", lambda word: word[0].rpartition("/")[2], crash.message[:400].partition("\n")[0])
+        parts.append("message:" + re.sub(r"0x[0-9a-fA-F]+|\d+", "N", message))
+    elif crash.signal.fault_address is not None and crash.verdict.cause in ("illegal-instruction", "null-dereference"):
+        parts.append(f"address:{crash.signal.fault_address & 0xFFF:#x}")
+    return parts
