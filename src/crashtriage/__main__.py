@@ -1,0 +1,3 @@
+from crashtriage.cli import main
+
+main()

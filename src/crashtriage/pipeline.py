@@ -1,0 +1,145 @@
+"""The one way through: read reports, name their frames, find the instruction, judge."""
+
+import os
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from crashtriage.errors import CrashtriageError, InputError
+from crashtriage.isa.inspection import inspect
+from crashtriage.model import Crash, Source, base_name
+from crashtriage.reports import inputs
+from crashtriage.reports.documents import read_documents, read_pipe
+from crashtriage.reports.inputs import OnError
+from crashtriage.rules.blame import assign_blame
+from crashtriage.rules.engine import judge
+from crashtriage.rules.signature import signature
+from crashtriage.symbols.demangle import demangle
+
+if TYPE_CHECKING:
+    from crashtriage.isa.cpus import Machine
+    from crashtriage.symbols.symbolizer import Symbolizer
+
+AnyPath = str | os.PathLike[str]
+# The kernel keeps only this many characters of a name, and Android keeps a package's last ones.
+_THREAD_NAME_LENGTH = 15
+
+
+def _raise(error: InputError) -> NoReturn:
+    raise error
+
+
+class Analyzer:
+    """Analyzes any number of inputs with one set of options, and opens each library only once.
+
+    The options are those of `crashtriage analyze`. A mistake in one raises CrashtriageError. An input that cannot be
+    read raises InputError or, if `on_error` is given, is passed to that while the other inputs go on.
+    """
+
+    def __init__(
+        self,
+        *,
+        symbols: Iterable[AnyPath] | AnyPath = (),
+        cpu: str | None = None,
+        process: str | None = None,
+        source_root: AnyPath | None = None,
+        on_error: OnError = _raise,
+    ) -> None:
+        # Each optional stage is imported only when it is used, to keep a plain run's start short.
+        self._symbolizer: Symbolizer | None = None
+        self._machine: Machine = {}
+        if paths := _paths(symbols):
+            from crashtriage.symbols import symbolizer
+
+            self._symbolizer = symbolizer.Symbolizer(paths)
+        if cpu:
+            from crashtriage.isa.cpus import machine_named
+
+            self._machine = machine_named(cpu)
+        if source_root and not os.path.isdir(source_root):
+            raise CrashtriageError(f"{source_root}: no such folder")
+        self._source_root = Path(source_root) if source_root else None
+        self._process = process
+        self._on_error = on_error
+
+    def path(self, path: AnyPath) -> Iterator[Crash]:
+        """The crashes in a file, a folder or an archive."""
+        path = os.fspath(path)
+        for files in inputs.files_in(path, self._on_error):
+            yield from self.files(files, named=files == [path])
+
+    def files(self, paths: list[str], *, named: bool = True) -> Iterator[Crash]:
+        """The crashes in files that are read as one input, such as a tombstone and its protobuf twin."""
+        documents = (document for path in paths for document in inputs.open_file(path, self._on_error, named=named))
+        return self._analyzed(read_documents(documents, self._on_error))
+
+    def text(self, text: str | bytes, name: str = "<text>") -> Iterator[Crash]:
+        """The crashes in a report's text, or in the bytes of any file that `path` takes."""
+        data = text.encode("utf-8", "replace") if isinstance(text, str) else text
+        return self._analyzed(read_documents(inputs.open_bytes(Source(name), data, self._on_error), self._on_error))
+
+    def stream(self, chunks: Iterator[bytes], name: str = "-", *, live: bool = True) -> Iterator[Crash]:
+        """The crashes in a log that is still being written. `chunks` should give b"" every so often while silent."""
+        return self._analyzed(read_pipe(Source(name), chunks, self._on_error, live=live))
+
+    def _analyzed(self, crashes: Iterator[Crash]) -> Iterator[Crash]:
+        return (self._analyze(crash) for crash in crashes if self._is_wanted(crash))
+
+    def _is_wanted(self, crash: Crash) -> bool:
+        pattern, name = self._process, crash.process.name
+        if pattern is None or name is None:
+            return pattern is None
+        if any(fnmatchcase(form, pattern) for form in (name, base_name(name), name.partition(":")[0])):
+            return True
+        # A lone `Fatal signal` line has only the end of the package's name.
+        cuts = range(len(pattern) + 1) if len(name) == _THREAD_NAME_LENGTH else ()
+        return any(fnmatchcase(name, pattern[cut:]) and len(pattern[cut:].strip("*")) >= 4 for cut in cuts)
+
+    def _analyze(self, crash: Crash) -> Crash:
+        library = self._symbolizer.name_frames(crash) if self._symbolizer else None
+        for frames in (crash.frames, *(stack.frames for stack in crash.stacks)):
+            for frame in frames:
+                if frame.function:
+                    frame.function = demangle(frame.function)
+                elif not frame.symbols_note:
+                    frame.symbols_note = _why_unnamed(frame.module, bool(self._symbolizer))
+        inspect(crash, library, self._machine)
+        address = crash.signal.fault_address
+        if self._symbolizer and crash.signal.name == "SIGILL" and address and not crash.instruction and not library:
+            from crashtriage.isa.candidates import candidates
+
+            module = crash.frames[0].module if crash.frames else None
+            libraries = [] if module else self._symbolizer.store.all_libraries()
+            crash.candidates = candidates(crash, address, libraries, self._machine)
+        assign_blame(crash)
+        if self._source_root and crash.blamed_frame:
+            from crashtriage.symbols.sources import source_lines
+
+            crash.source_lines = source_lines(self._source_root, crash.blamed_frame) or crash.source_lines
+        judge(crash)
+        crash.signature = signature(crash)
+        return crash
+
+
+def analyze(
+    report: str | bytes | os.PathLike[str],
+    *,
+    symbols: Iterable[AnyPath] | AnyPath = (),
+    cpu: str | None = None,
+    process: str | None = None,
+    source_root: AnyPath | None = None,
+) -> list[Crash]:
+    """The crashes in a report. A str or bytes is the report itself; a Path names a file, folder or archive."""
+    analyzer = Analyzer(symbols=symbols, cpu=cpu, process=process, source_root=source_root)
+    return list(analyzer.text(report) if isinstance(report, str | bytes) else analyzer.path(report))
+
+
+def _paths(paths: Iterable[AnyPath] | AnyPath) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _why_unnamed(module: str | None, has_symbols: bool) -> str:
+    if not module:
+        return "the report names no library for it"
+    return "it is compiled Java code" if has_symbols else "no library was given with -s"
