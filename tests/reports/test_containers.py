@@ -1,0 +1,123 @@
+import gzip
+import io
+import zipfile
+
+import pytest
+from support import crash_in, crashes_in, text_of, verdict_of
+
+from crashtriage import Analyzer, InputError
+
+TOMBSTONE = text_of("arm64-dotprod")
+TEXT = crash_in(TOMBSTONE)
+
+
+def varint(number):
+    number %= 1 << 64
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def message(*fields):
+    """Protobuf's wire format, from pairs of a field's number and its value."""
+    encoded = b""
+    for number, value in fields:
+        value = value.encode() if isinstance(value, str) else value
+        is_number = isinstance(value, int)
+        encoded += varint(number << 3 | (0 if is_number else 2)) + (
+            varint(value) if is_number else varint(len(value)) + value
+        )
+    return encoded
+
+
+def protobuf_twin(arch=1):
+    frames = [(4, message((1, f.pc), (4, f.function or ""), (6, f.path), (8, f.build_id))) for f in TEXT.frames]
+    dump = message((1, "pc"), (3, TEXT.pc - TEXT.code.pc_index), (4, TEXT.code.data))
+    thread = message((2, b"run\xffner"), (3, message((1, "pc"), (2, TEXT.pc))), *frames, (5, dump))
+    signal = message((1, 4), (2, "SIGILL"), (3, 1), (4, TEXT.signal.code), (8, 1), (9, TEXT.signal.fault_address))
+    return message(
+        *([(1, arch)] if arch else []),
+        (2, TEXT.device.fingerprint),
+        (5, TEXT.process.pid),
+        (6, TEXT.process.tid),
+        (10, signal),
+        (16, message((1, 1), (2, message((4, message((1, 16), (6, "/idle.so"))))))),
+        (16, message((1, TEXT.process.tid), (2, thread))),
+        (1000, "a vendor's field"),
+    )
+
+
+def zipped(members, compression=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", compression) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return buffer.getvalue()
+
+
+def test_a_protobuf_tombstone_reads_like_its_text():
+    crash = crash_in(protobuf_twin())
+    assert [frame.pc for frame in crash.frames] == [frame.pc for frame in TEXT.frames]
+    assert (verdict_of(crash), crash.instruction.text, crash.signature) == (
+        verdict_of(TEXT),
+        TEXT.instruction.text,
+        TEXT.signature,
+    )
+    assert crash.process.thread == "run\ufffdner"
+
+
+def test_a_protobuf_with_no_architecture_is_32_bit_arm():
+    assert crash_in(protobuf_twin(arch=0)).arch == "arm"
+
+
+def test_in_a_bugreport_the_log_the_tombstone_and_its_twin_are_one_crash():
+    logged = "".join(f"F/DEBUG   (  900): {line}\n" for line in TOMBSTONE.partition("      #03")[0].splitlines())
+    report = zipped(
+        {
+            "bugreport-one.txt": logged,
+            "FS/data/tombstones/tombstone_00": TOMBSTONE,
+            "FS/data/tombstones/tombstone_00.pb": protobuf_twin(),
+            "FS/data/tombstones/tombstone_01.gz": gzip.compress(text_of("arm64-trap").encode()),
+            "screenshot.png": bytes(range(256)),
+        }
+    )
+    assert [(crash.source.member, len(crash.frames)) for crash in crashes_in(report)] == [
+        ("FS/data/tombstones/tombstone_00", len(TEXT.frames)),
+        ("FS/data/tombstones/tombstone_01.gz", 5),
+    ]
+
+
+def test_in_a_folder_only_twins_are_merged(tmp_path):
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "tombstone_00").write_text(TOMBSTONE)
+    (tmp_path / "tombstone_00.pb").write_bytes(protobuf_twin())
+    (tmp_path / "deep" / "copy.txt.gz").write_bytes(gzip.compress(TOMBSTONE.encode("utf-16")))
+    assert [crash.source.path for crash in crashes_in(tmp_path)] == [
+        str(tmp_path / "tombstone_00"),
+        str(tmp_path / "deep" / "copy.txt.gz"),
+    ]
+
+
+def test_a_log_tail_in_a_tombstone_file_adds_no_crash():
+    tail = "--------- log main\n12-25 10:00:00.000    77    77 F libc    : Fatal signal 6 (SIGABRT), code -6 in tid 77 (x), pid 77 (x)\n"
+    assert len(crashes_in(TOMBSTONE + tail)) == 1
+
+
+@pytest.mark.parametrize(
+    ("data", "found"),
+    [
+        (gzip.compress((TOMBSTONE + "".join(f"line {n}\n" for n in range(9000))).encode())[:-900], 1),
+        (zipped({"a.txt": TOMBSTONE})[:-30], 0),
+        (protobuf_twin()[:300], 0),
+    ],
+    ids=["gzip", "zip", "protobuf"],
+)
+def test_a_cut_container_is_an_error_and_gives_what_came_before_the_cut(data, found):
+    errors = []
+    assert len(list(Analyzer(on_error=errors.append).text(data))) == found
+    assert ["cut short" in error.text for error in errors] == [True]
+    with pytest.raises(InputError):
+        crashes_in(data)
+
+
+def test_an_archive_on_a_pipe():
+    data = gzip.compress(TOMBSTONE.encode())
+    assert len(list(Analyzer().stream(iter([data[:2], b"", data[2:]])))) == 1
