@@ -293,6 +293,40 @@ CASES = {
         """,
         ("runtime", "SIGABRT", 3, "app", None, "invalid-free"),
     ),
+    "Open MPI": (
+        """
+        [node:00051] *** Process received signal ***
+        [node:00051] Signal: Segmentation fault (11)
+        [node:00051] Signal code: Address not mapped (1)
+        [node:00051] Failing at address: (nil)
+        [node:00051] [ 0] /lib64/libpthread.so.0(+0x12b20)[0x7f0000012b20]
+        [node:00051] [ 1] ./solver(exchange+0x10)[0x400b00]
+        """,
+        ("runtime", "SIGSEGV", 2, "solver", "exchange", "null-dereference"),
+    ),
+    "Chromium": (
+        """
+        Received signal 11 SEGV_MAPERR 000000000018
+        #0 0x560000001000 base::debug::StackTrace::StackTrace()
+        #1 0x7f0000042520 (/usr/lib/libc.so.6+0x4251f)
+        #2 0x560000002000 content::Frame::Detach()
+        """,
+        ("runtime", "SIGSEGV", 3, None, "content::Frame::Detach()", "null-dereference"),
+    ),
+    "an assertion in clang": (
+        """
+        clang: /src/llvm/lib/IR/Value.cpp:40: void llvm::Value::drop(): Assertion `use_empty()' failed.
+        PLEASE submit a bug report to the tracker and include the crash backtrace.
+        Stack dump:
+        0.\tProgram arguments: clang -c a.c
+         #0 0x0000560000001000 llvm::sys::PrintStackTrace(llvm::raw_ostream&, int) /src/llvm/lib/Support/Signals.inc:7:3
+         #1 0x00007f0000042520 (/lib/x86_64-linux-gnu/libc.so.6+0x42520)
+         #2 0x00007f0000043000 abort ./stdlib/abort.c:81:7
+         #3 0x0000560000002000 llvm::Value::drop() /src/llvm/lib/IR/Value.cpp:40:3
+        clang: error: clang frontend command failed with exit code 134 (use -v to see invocation)
+        """,
+        ("llvm", None, 4, None, "llvm::Value::drop()", "assertion-failure"),
+    ),
     "Rust": (
         """
         thread 'main' panicked at src/main.rs:4:5:

@@ -116,6 +116,11 @@ def test_a_warning_that_the_program_survived_explains_nothing():
     assert crash.verdict.cause == "abort"
 
 
+def test_a_reporters_guess_is_no_evidence():
+    report = "I guess it ran out of memory.\nProgram received signal SIGABRT, Aborted."
+    assert crash_in(report).verdict.cause == "abort"
+
+
 def test_a_source_file_that_gdb_lacks_is_no_link_error():
     crash = crash_in("""
         Program received signal SIGSEGV, Segmentation fault.

@@ -33,10 +33,10 @@ def starts_report_line(text: str) -> bool:
     return _own_start.match(text) is not None
 
 
-def known_prefix(text: str) -> tuple[int, bool]:
-    """The length of the prefixes known by sight, and whether one of them quotes."""
+def known_prefix(text: str) -> tuple[int, int]:
+    """The length of the prefixes known by sight, and how many of them are quotation marks."""
     found = _known.match(text)
-    return (found.end(), ">" in found[0]) if found else (0, False)
+    return (found.end(), found[0].count(">")) if found else (0, 0)
 
 
 def learned_prefixes(texts: list[str]) -> list[int]:

@@ -22,6 +22,7 @@ class _Row:
     raw: str
     is_logcat: bool
     is_prefixed: bool
+    quotes: int
     is_report: bool = False
     pieces: int = 1
 
@@ -68,12 +69,12 @@ class Transport:
         rows = []
         for number, text in enumerate(texts, first_number):
             raw = strip_markup(text)
-            length, quoted = known_prefix(raw)
-            line = Line(number, raw[length:].strip(), quoted=quoted)
+            length, quotes = known_prefix(raw)
+            line = Line(number, raw[length:].strip(), quoted=quotes > 0)
             is_logcat = self._logcat.peel(line)
             if is_logcat:
                 line.text = line.text.strip()
-            rows.append(_Row(line, raw, is_logcat, is_logcat or length > 0))
+            rows.append(_Row(line, raw, is_logcat, is_logcat or length > 0, quotes))
         for row, length in zip(rows, learned_prefixes([row.line.text for row in rows]), strict=True):
             if length:
                 row.line.text = row.line.text[length:].strip()
@@ -86,9 +87,11 @@ class Transport:
         text, rest = head.line.text, tail.line.text
         if not text or not rest or head.pieces > _MOST_PIECES or len(text) > limits.LINE_BYTES:
             return False
-        # The cut can fall just before a template's `>`, which then looks like a quotation mark.
-        if len(head.raw) == self._column and (tail.is_orphan or (tail.line.quoted and not head.line.quoted)):
-            rest = tail.raw.strip()
+        # A break can fall just before a template's `>`, which then looks like one more quotation mark.
+        has_stray_quote = tail.quotes > head.quotes
+        if has_stray_quote:
+            rest = tail.raw.split(">", head.quotes)[-1].strip()
+        if len(head.raw) == self._column and (tail.is_orphan or has_stray_quote):
             joiner = " " if head.raw.endswith(" ") or tail.raw.startswith(" ") or wraps.drops_space(rest) else ""
         elif head.is_report and not tail.is_report and not tail.is_logcat:
             inside_brackets = wraps.open_brackets(text) > 0

@@ -77,7 +77,7 @@ def completes(head: str, tail: str) -> bool:
 
 def joiner(head: str, tail: str, inside_brackets: bool) -> str:
     """A word wrap drops the space that it breaks at; a cut inside a token drops nothing."""
-    if tail.startswith((")", ",", ">", "::", "+")) and not tail.startswith(">>>"):
+    if tail.startswith((")", ",", "::", "+")):
         return ""
     at_space = not inside_brackets or _word_end.search(head[-16:]) or tail.startswith(("const", "(", "<"))
     return " " if at_space else ""

@@ -43,8 +43,7 @@ def failure_in_log(crash: Crash) -> Iterator[Finding]:
     is_null = facts.is_fault(crash) and address is not None and address < facts.NULL_PAGE
     if not is_null and not facts.is_abort(crash):
         return
-    # Without a log prefix, a line may as well be someone's guess in the text around a report.
-    own = [line for line in crash.log[-_RECENT_LINES:] if line.priority] or crash.log[-2:]
+    own = [line for line in crash.log[-_RECENT_LINES:] if line.priority] or facts.last_words(crash)
     for line in reversed(own):
         if ("emory" in line.text or "alloc" in line.text or "ENOMEM" in line.text) and re.search(
             _FAILED_ALLOCATION, line.text

@@ -1,5 +1,7 @@
 """Questions that several rules ask about a crash, and the phrases that they share."""
 
+import re
+
 from crashtriage.model import Crash, Evidence, Frame, Line, base_name
 from crashtriage.names import bare_name, plain_symbol
 from crashtriage.rules.catalogue import names
@@ -16,6 +18,8 @@ _FAULT_WORDS = (
     "Sanitizer: access-v",
 )
 _LAST_WORDS = 5
+# A line with no log prefix may be someone's guess, in the text around a report.
+_prose = re.compile(r"(?i)\b(?:I|we|my|our|it|maybe|seems|looks|think|guess)\b[ ']|\?$")
 _QUOTED_CHARACTERS = 240
 
 
@@ -58,7 +62,8 @@ def statement_with(crash: Crash, *phrases: str) -> Line | None:
 
 def last_words(crash: Crash) -> list[Line]:
     """What the process logged just before: its last few lines, and those that it logged as fatal."""
-    return [line for line in crash.log[:-_LAST_WORDS] if line.priority == "F"] + crash.log[-_LAST_WORDS:]
+    last = [line for line in crash.log[-_LAST_WORDS:] if line.priority or not _prose.search(line.text)]
+    return [line for line in crash.log[:-_LAST_WORDS] if line.priority == "F"] + last
 
 
 def shortened(text: str, most: int = _QUOTED_CHARACTERS) -> str:

@@ -29,8 +29,9 @@ class Format(NamedTuple):
 FORMATS = (
     Format(
         "android.AndroidReader",
-        ("*** *** ***", "Build fingerprint:", "Fatal signal", ", tid: ", " (SIG", "Abort message", " pc 0", "0 pc ", "#00 0x",
-         "0  pc ", "1 pc ", "1  pc ", "Crashed: ", "----- pid ", "sysTid=", "Tombstone maker", "Record By Bugly"),
+        ("*** *** ***", "Build fingerprint:", "Fatal signal", ", tid: ", " (SIG", "Abort message", " pc 0", "0 pc ",
+         "#00 0x", "0  pc ", "1 pc ", "1  pc ", "Crashed: ", "----- pid ", "sysTid=", "Tombstone maker",
+         "Record By Bugly"),
         r"\*\*\* \*\*\* \*\*\*|--- --- --- ---|Build fingerprint:|Fatal signal \d|pid: \d{1,8}, p?[tp]id: "
         r"|signal \d{1,2} \(SIG|Abort message:|ABI: '|Revision: '|backtrace:$|Crashed: Thread|----- pid \d"
         r"|#\d{2,6} {1,8}pc(?![a-z])|(?:[xr]\d\d?|[er][a-z]{2}|ip|lr|sp)"
@@ -87,7 +88,8 @@ FORMATS = (
     Format(
         "backtrace.BacktraceReader",
         (")[0x", ") [0x", ".so!", ".dll!", "received signal SIG", "Backtrace for this error", " in ???", "SIGILL: ",
-         "SIGSEGV: ", "SIGABRT: ", ".so 0x", ".so  ", ".dylib "),
+         "SIGSEGV: ", "SIGABRT: ", ".so 0x", ".so  ", ".dylib ",
+         "Received signal ", "Caught signal ", "Process received signal"),
     ),
     Format(
         "gdb.GdbReader",
@@ -108,7 +110,8 @@ FORMATS = (
          "Fatal Python error", "while loading shared", "symbol lookup error", "memory exhausted",
          "out of memory allocating", "heap out of memory", "has overflowed its stack", "malloc: ***", "FORTIFY: ",
          "Scudo ERROR", "JNI DETECTED ERROR", "JNI ERROR (app", "CANNOT LINK", "(signal: ", "' not found (required",
-         "by signal SIG", "OOMKilled"),
+         "by signal SIG", "OOMKilled",
+         "UNREACHABLE exec"),
         r"terminate called |terminating (?:with|due to) uncaught|what\(\): "
         # Not where they go on from a sentence.
         r"|(?<![a-z,] )(?<!['\"`])(?:(?:free|malloc|realloc|munmap_chunk)\(\): [a-z]|double free or corruption \("

@@ -1,10 +1,10 @@
-"""Stacks that a program prints of itself, or that an editor copies: backtrace_symbols, gfortran, Go and VS Code."""
+"""Stacks that a program's own signal handler prints, as with backtrace_symbols, or that an editor copies."""
 
 import re
 
 from crashtriage.model import Code, Frame, Line
 from crashtriage.reports import signals
-from crashtriage.reports.frames import COLUMNS, column_frame, set_function, set_module, set_source
+from crashtriage.reports.frames import COLUMNS, column_frame, set_function, set_module, set_source, symbolizer_frame
 from crashtriage.reports.reader import HEX, Match, Reader, reads
 
 _NUMBER = r"(?:\[bt\]:? ?)?(?:[#\[(] ?\d{1,4}[\]):]*|\d{1,4}[:.]|\[[\w.-]+:\d+\] \[ ?\d+\])? *"
@@ -16,16 +16,22 @@ class BacktraceReader(Reader):
 
     def begin(self, log: list[Line]) -> None:
         super().begin(log)
-        for line in log[-4:] if not self.crash.signal.name else ():
+        for line in log[-4:] if self.stack else ():
             self._read_handler_line(line)
 
-    def _read_handler_line(self, line: Line) -> None:
-        """Programs word the line above their stack as they please, but name or number the signal in it."""
-        named = re.search(rf"\b(SIG[A-Z]{{3,4}})\b|({signals.DESCRIPTION})\b|[Ss]ignal:? (\d\d?)\b", line.text)
-        if named and len(line.text) < 160 and (named[1] or named[3] or " " in named[2]):
-            name = named[1] or signals.DESCRIPTIONS.get((named[2] or "").lower()) or signals.NAMES.get(int(named[3]))
-            if name in signals.FATAL:
-                self.crash.signal = signals.signal_at(line, name)
+    def _read_handler_line(self, line: Line) -> bool:
+        """Programs word the lines above their stack as they please, but name or number the signal in them."""
+        signal = self.crash.signal
+        named = re.search(rf"\b(SIG[A-Z]{{3,4}})\b|[Ss]ignal:? (\d\d?)\b|({signals.DESCRIPTION})\b", line.text[:200])
+        if named and not signal.name and (named[1] or named[2] or " " in named[3] or "ignal" in line.text):
+            name = named[1] or (
+                signals.NAMES.get(int(named[2])) if named[2] else signals.DESCRIPTIONS[named[3].lower()]
+            )
+            signal = self.crash.signal = signals.signal_at(line, name if name in signals.FATAL else None)
+        address = re.search(rf"(?:at address:? |((?:SEGV|BUS|ILL)_[A-Z]+) )(?:\(nil\)|(?:0x)?({HEX}))", line.text[:200])
+        if address and signal.name not in (None, "SIGABRT"):
+            signal.code, signal.fault_address = address[1], int(address[2] or "0", 16)
+        return bool(signal.name and (named or address))
 
     def finish(self) -> None:
         crash = self.crash
@@ -81,6 +87,20 @@ class BacktraceReader(Reader):
         self.crash.signal = signals.signal_at(line, found[1] or found[2])
         return True
 
+    @reads(
+        r"(?:\[\S{1,80}\] )?(?:(?:Received|Caught) signal \d+(?: [(A-Z<]|$)|\*\*\* Process received signal)", opens=True
+    )
+    def handler_banner(self, found: Match, line: Line) -> bool:
+        """Chromium's, UCX's and Open MPI's."""
+        if self.first or line.priority:
+            return False
+        self._read_handler_line(line)
+        return True
+
+    @reads(r"\[\S{1,80}\] (?:Signal|Failing at address): ")
+    def handler_detail(self, found: Match, line: Line) -> bool:
+        return self._read_handler_line(line)
+
     @reads(r"instruction bytes: ((?:0x[0-9a-f]{1,2} ?){1,16})")
     def go_code(self, found: Match, line: Line) -> None:
         self.crash.code = Code(bytes(int(byte, 16) for byte in re.findall(r"0x(\w\w?)", found[1])), 0, line.number)
@@ -97,6 +117,10 @@ class BacktraceReader(Reader):
         set_function(frame, found[3] or "")
         set_source(frame, found[4] or "")
         return self._add(frame, line)
+
+    @reads(rf"#(\d{{1,6}}) 0x({HEX}) (?!in )(.+)", opens=True)
+    def symbolized_frame(self, found: Match, line: Line) -> bool:
+        return self._add(symbolizer_frame(int(found[1]), int(found[2], 16), found[3]), line)
 
     @reads(r"at (\S+:\d+)$")
     def fortran_place(self, found: Match, line: Line) -> bool:

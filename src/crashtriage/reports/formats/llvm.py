@@ -19,7 +19,7 @@ class LlvmReader(Reader):
     @reads(rf"#?(\d{{1,6}}) +0x({HEX})(?: +(?!in )(.*))?$", opens=True)
     def frame(self, found: Match, line: Line) -> bool:
         text = found[3] or ""
-        if self.first is None and not re.search(r"llvm::|clang::|libLLVM|\S\+0x\w+\)$", text):
+        if self.first is None and not re.search(r"llvm::|clang::|libLLVM|/clang", text):
             return False
         return self._add(symbolizer_frame(int(found[1]), int(found[2], 16), text), line)
 

@@ -20,7 +20,7 @@ _LAST_WORDS = "|".join((
     r"\S{1,400}: (?:error while loading shared libraries|symbol lookup error): |CANNOT LINK EXECUTABLE",
     r"\S{1,400}: \S{1,400}: version [`']\S{1,80}' not found \(required",
     r"virtual memory exhausted|\S{1,200}: out of memory allocating \d|FATAL ERROR: .{0,120}heap out of memory",
-    r"Reason: +OOMKilled$",
+    r"Reason: +OOMKilled$|UNREACHABLE executed",
 ))  # fmt: skip
 _SIGNAL = rf"(?P<words>{signals.DESCRIPTION})"
 _OBITUARIES = (
