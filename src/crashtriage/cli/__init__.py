@@ -11,7 +11,7 @@ from crashtriage import __version__
 from crashtriage.cli import status
 from crashtriage.errors import CrashtriageError
 
-_COMMANDS = ("analyze", "explain", "schema")
+_COMMANDS = ("analyze", "symbolize", "explain", "schema")
 
 
 class _Commands(click.Group):
@@ -49,6 +49,7 @@ def main() -> None:
     Examples:
       crashtriage analyze tombstone.txt -s app/build
       adb logcat | crashtriage analyze
+      crashtriage audit app.apk --cpu cortex-a53
     """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

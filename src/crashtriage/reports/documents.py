@@ -54,7 +54,9 @@ def read_pipe(source: Source, chunks: Iterator[bytes], on_error: OnError, *, liv
             for report in reports:
                 yield from ledger.add(report)
             if live:
-                yield from ledger.expire(waited, scanner.awaited_pids())
+                yield from ledger.expire(
+                    waited, {crash.process.pid for crash in scanner.unfinished() if crash.process.pid}
+                )
             since = time.monotonic()
     except KeyboardInterrupt as error:
         interrupt = error

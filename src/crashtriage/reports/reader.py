@@ -44,6 +44,8 @@ class Reader:
         self.crash.callers_are_return_addresses = self.callers_are_return_addresses
         self.stack = self.crash.frames
         self.first: Line | None = None
+        # Other threads say nothing of the cause, but `symbolize` names their frames too.
+        self.keeps_all_stacks = False
         # Whether the lines so far show a crash; a report that does not may still add to a copy that does.
         self.is_crash = False
         # A tool's finding, of which one process can have many.
@@ -93,8 +95,8 @@ class Reader:
     def start_stack(self, role: str | None) -> None:
         """Further frames go to a stack of this role; with None, they are read and dropped."""
         self.stack = []
-        if role and len(self.crash.stacks) < limits.REPORT_ITEMS:
-            self.crash.stacks.append(Stack(role, self.stack))
+        if self.keeps_all_stacks or (role and len(self.crash.stacks) < limits.REPORT_ITEMS):
+            self.crash.stacks.append(Stack(role or "other", self.stack))
 
     def restarts(self, frame: Frame) -> bool:
         """Whether the frame's number shows that it is not of the stack being read."""
@@ -103,7 +105,7 @@ class Reader:
 
     def add_frame(self, frame: Frame, line: Line) -> None:
         frame.report_line = line.number
-        if len(self.stack) == limits.STACK_FRAMES:
+        if len(self.stack) == limits.STACK_FRAMES and not self.keeps_all_stacks:
             del self.stack[limits.STACK_FRAMES // 2]
             self.crash.frames_omitted += self.stack is self.crash.frames
         self.stack.append(frame)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 
 from crashtriage import limits
-from crashtriage.model import Source
+from crashtriage.model import Crash, Source
 from crashtriage.reports.formats import marker_positions
 from crashtriage.reports.splitter import LOOK_BACK_LINES, Report, Splitter
 from crashtriage.reports.transport import Transport
@@ -30,8 +30,8 @@ def utf8_chunks(chunks: Iterator[bytes]) -> Iterator[bytes]:
 class Scanner:
     """Takes one document in chunks, and gives its reports as they end."""
 
-    def __init__(self, source: Source) -> None:
-        self._splitter = Splitter(source)
+    def __init__(self, source: Source, *, keeps_all_stacks: bool = False) -> None:
+        self._splitter = Splitter(source, keeps_all_stacks)
         self._transport = Transport()
         self._partial = b""
         self._number = 1
@@ -54,11 +54,15 @@ class Scanner:
     def expire(self, now: float) -> Iterator[Report]:
         """On a live pipe: reads what waits for a fuller batch, and ends the reports that have gone quiet."""
         if now - self._batch_began >= _LIVE_BATCH_SECONDS:
-            yield from self._read_batch(flush=True)
+            yield from self.catch_up()
         yield from self._splitter.expire(self._batch_began if self._batch else now)
 
-    def awaited_pids(self) -> set[int]:
-        return self._splitter.awaited_pids()
+    def catch_up(self) -> Iterator[Report]:
+        """Reads the lines that wait for a fuller batch."""
+        return self._read_batch(flush=True)
+
+    def unfinished(self) -> list[Crash]:
+        return self._splitter.unfinished()
 
     def finish(self, now: float = 0.0) -> Iterator[Report]:
         if self._partial:

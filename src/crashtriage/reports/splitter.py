@@ -42,7 +42,8 @@ class _Open:
 
 
 class Splitter:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, keeps_all_stacks: bool) -> None:
+        self._keeps_all_stacks = keeps_all_stacks
         self._source = source
         self._open: list[_Open] = []
         self._log: deque[Line] = deque(maxlen=LOOK_BACK_LINES)
@@ -51,13 +52,14 @@ class Splitter:
     def is_reading(self) -> bool:
         return bool(self._open)
 
-    def awaited_pids(self) -> set[int]:
-        return {pid for report in self._open if (pid := report.reader.crash.process.pid)}
+    def unfinished(self) -> list[Crash]:
+        return [report.reader.crash for report in self._open]
 
     def reader_for(self, line: Line) -> Reader | None:
         """A reader that has taken this line as its first, if the line can begin a report."""
         for report_format in formats_for(line.text):
             reader = report_format.reader()(self._source)
+            reader.keeps_all_stacks = self._keeps_all_stacks
             if reader.take(line):
                 return reader
         return None

@@ -17,7 +17,7 @@ _register_name = re.compile(r" [g-z]\w{1,5}$")
 _place = re.compile(r"[^\s:]++:\d+(?::\d+)?(?: \(|$)")
 _placed = re.compile(r":\d+$")
 _tail = re.compile(
-    r"at [^\s(]++$|\((?!gdb\)|lldb\))|>>>|<<<|in tid |tid \d|pid \d|code -?\d|fault addr|addr |0x[0-9a-f]+ in tid"
+    r"const \(|const$|at [^\s(]++$|\((?!gdb\)|lldb\))|>>>|<<<|in tid |tid \d|pid \d|code -?\d|fault addr|addr |0x[0-9a-f]+ in tid"
 )
 _word_end = re.compile(
     r"(?:[,)>*&\]]|[^:]:|\b(?:unsigned|signed|const|long|short|int|char|void|bool|operator|anonymous|in|at|from|pc"

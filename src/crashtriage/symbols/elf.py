@@ -176,6 +176,11 @@ class Elf:
             raise ValueError(f"{section.name} is compressed in an unknown way")
         return memoryview(zlib.decompressobj().decompress(data, size) if method == _ZLIB else _unzstd(data, size))
 
+    def release_pages(self) -> None:
+        """Mapped pages that have been read count as our memory until they are given back; the system caches them."""
+        if isinstance(self.data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            self.data.obj.madvise(mmap.MADV_DONTNEED)
+
     def read(self, address: int, size: int) -> bytes:
         """Up to `size` bytes of the loaded image."""
         for segment in self.segments:

@@ -81,7 +81,7 @@ class Library:
     def _locate(self, address: int) -> tuple[list[Location], SymbolState]:
         dwarf = self._dwarf
         found = (self.guarded(self.richest, "DWARF", lambda: dwarf.locations(address)) if dwarf else None) or []
-        state: SymbolState = "dwarf" if found and found[-1].function else "symtab"
+        state: SymbolState = "dwarf" if dwarf and found and (found[-1].function or not dwarf.unsupported) else "symtab"
         if dwarf and dwarf.unsupported:
             text = f"{self.richest.label}: {dwarf.unsupported} cannot be read, so names come from the symbol table"
             if (notice := Notice("unsupported-dwarf", text)) not in self.notices:

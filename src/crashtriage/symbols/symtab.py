@@ -32,6 +32,7 @@ class SymbolTable:
         # ARM's mapping symbols, which say where ARM code ("a"), Thumb ("t"), AArch64 ("x") and data ("d") begin.
         self.regions: list[tuple[int, str]] = []
         self._functions: list[tuple[int, int, int, bool]] = []
+        code_sections = {index for index, section in enumerate(elf.sections) if section.is_code}
         thumb_bit = int(elf.arch == "arm")
         for name, address, size, kind, section in _entries(entries, elf.word_size):
             if not 0 < section < _SPECIAL_SECTIONS or kind not in (_NO_TYPE, _FUNCTION, _IFUNC):
@@ -42,14 +43,11 @@ class SymbolTable:
                 self._functions.append((address & ~thumb_bit, size, name, bool(address & thumb_bit)))
             elif strings[name : name + 1] == b"$":
                 self.regions.append((address, c_string(strings, name)[1:2]))
-            elif name and is_full and self._is_code(address):
+            elif name and is_full and section in code_sections:
                 self._functions.append((address, size, name, False))
         # Among aliases the last in the table wins, as it does in llvm-symbolizer.
         self._functions.sort(key=itemgetter(0, 1))
         self.regions.sort()
-
-    def _is_code(self, address: int) -> bool:
-        return any(0 <= address - start < size for start, size in self._code_ranges)
 
     @cached_property
     def starts(self) -> list[int]:

@@ -52,6 +52,8 @@ class AndroidReader(TombstoneDumps):
         shows_death = crash.signal.name or crash.message or (crash.frames and not is_chatter)
         self.is_crash = bool(shows_death) and not self._is_live_dump
         if self._is_live_dump:
+            self.start_stack(None)
+            self.stack += crash.frames
             crash.frames = []
         if crash.message and "Sanitizer" in crash.message:
             self._read_sanitizer_message()
@@ -65,7 +67,7 @@ class AndroidReader(TombstoneDumps):
 
     @reads(r"#?(\d{2,6}) +(?:pc|lr|(?=0x\w+ +/))(?: *(?:0x)?(" + HEX + r")\b)?(?: +(.*))?$", opens=True)
     def frame(self, found: Match, line: Line) -> bool:
-        if self.section == "threads":
+        if self.section == "threads" and not self.keeps_all_stacks:
             return True
         if not found[2] and not is_module(found[3] or ""):
             self.unreadable_frame(line)
@@ -76,7 +78,10 @@ class AndroidReader(TombstoneDumps):
         # Play Console numbers every frame #00.
         all_zero = frame.number == 0 and bool(self.stack) and self.stack[-1].number == 0
         if self.section not in ("head", "heap") or (self.restarts(frame) and not all_zero):
-            return self._is_live_dump
+            if not self._is_live_dump and self.section != "threads":
+                return False
+            if self.restarts(frame):
+                self.start_stack(None)
         self.add_frame(frame, line)
         return True
 
@@ -237,12 +242,12 @@ class AndroidReader(TombstoneDumps):
     def crashlytics_thread(self, found: Match, line: Line) -> bool:
         if "crashlytics" not in self._seen or not self.crash.frames:
             return False
-        self.section = "threads"
+        self.other_thread(found, line)
         return True
 
     @reads(COLUMNS)
     def crashlytics_frame(self, found: Match, line: Line) -> bool:
-        return "crashlytics" in self._seen and (self.section == "threads" or self._add(column_frame(found), line))
+        return "crashlytics" in self._seen and self._add(column_frame(found), line)
 
     @reads(rf"at (lib[\w+-]+)\.(?:(?:0x)?({HEX})|([\w:~]+))\(")
     def unity_frame(self, found: Match, line: Line) -> bool:

@@ -64,6 +64,7 @@ class TombstoneDumps(Reader):
     @reads(r"--- --- --- ---")
     def other_thread(self, found: Match, line: Line) -> None:
         self.section = "threads"
+        self.start_stack(None)
 
     @reads(r"-{9} (?:tail end of )?log |logcat:$")
     def log_heading(self, found: Match, line: Line) -> None:

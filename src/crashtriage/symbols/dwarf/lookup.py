@@ -29,6 +29,7 @@ class Dwarf:
             if unit.is_split:
                 self.unsupported = "split DWARF"
             if offset not in self._tables:
+                self._elf.release_pages()
                 self._tables[offset] = Functions(unit), LineTable(unit) if dw.AT_STMT_LIST in unit.root else None
             functions, lines = self._tables[offset]
             chain = functions.chain(address)
