@@ -13,15 +13,17 @@ from pathlib import Path
 from crashtriage.isa.arm64 import Arm64, operand_shape
 
 TABLE = Path(__file__).parents[1] / "src/crashtriage/isa/data/arm64.json"
-# Branches to a register, system instructions and one-source operations, whose low bits are more than registers.
-DENSE = (0xD50 >> 1, 0xD52 >> 1, 0xD60 >> 1, 0xD64 >> 1, 0xD70 >> 1, 0xD72 >> 1, 0xDAC >> 1)
+# The groups whose low bits are more than registers: flags, SME's tables, system, branches to a register, PAC.
+DENSE = (0x3A0 >> 1, 0xC04 >> 1, 0xD50 >> 1, 0xD52 >> 1, 0xD60 >> 1, 0xD64 >> 1, 0xD70 >> 1, 0xD72 >> 1, 0xDAC >> 1)
 
 
 def sweep(prefix: int) -> tuple[bool, set[tuple[str, str, str]]]:
     decoder, generator = Arm64(), random.Random(prefix)
     seen, is_special = set(), False
     for middle in range(1 << 11):
-        lows = [0, generator.getrandbits(10)] + ([0x3FF, 0x3E0, 0x1F, 0x3FE, 0x5F, 0xFF] if prefix in DENSE else [])
+        lows = [0, generator.getrandbits(10)] + (
+            [0x3FF, 0x3E0, 0x1F, 0x3FE, 0x5F, 0xFF, 0x2D, 0x60, 1] if prefix in DENSE else []
+        )
         for low in lows:
             text, _, needs = decoder.decode((prefix << 21 | middle << 10 | low).to_bytes(4, "little"), 0)
             is_special |= needs.kind in ("extension", "system")

@@ -111,7 +111,7 @@ def main() -> None:
         columns = [
             modes,
             PREFIXES[names(iced.MandatoryPrefix)[info.mandatory_prefix]],
-            "-" if is_legacy or info.is_wig else str(info.w),
+            "-" if is_legacy or info.is_wig or info.is_wig32 else str(info.w),
             "-" if is_legacy or info.is_lig else str(info.l),
             operand_size(info, kinds),
             modrm(info, kinds),
@@ -125,7 +125,7 @@ def main() -> None:
         for byte in range(first, first + (8 if has_register else 1)):
             key = f"{encodings[info.encoding]}{MAPS[names(iced.OpCodeTableKind)[info.table]]}{byte:02x}"
             # The first row that fits is taken, so those that fit more narrowly go first.
-            rank = (info.is_reserved_nop, columns[1] == "-", has_register, columns[5].count("-"))
+            rank = (info.is_reserved_nop, columns[1] == "-", has_register, "".join(columns[2:6]).count("-"))
             rows[key].append((rank, "|".join(columns)))
     # 3DNow! has one opcode, and picks its operation with the byte that looks like an immediate.
     rows["L10f"].append(((), "36|-|-|-|-|---|1|3dnow|q qm|3dnow"))

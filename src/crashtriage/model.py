@@ -9,6 +9,7 @@ Confidence = Literal["confirmed", "likely", "possible"]
 SymbolState = Literal["report", "dwarf", "symtab", "not-found", "build-id-mismatch", "stripped", "unreadable"]
 InstructionKind = Literal["baseline", "extension", "system", "trap", "undecoded"]
 AccessKind = Literal["read", "write", "execute"]
+Reach = Literal["at-load", "no-guard-seen", "guarded"]
 # What Frame.offset counts from: the ELF's own addresses, the same as debuggerd misprints them, the start of the
 # file, or the start of its executable mapping.
 OffsetBase = Literal["elf", "android", "file", "mapping"]
@@ -290,6 +291,24 @@ class Crash:
     def warn(self, code: str, text: str) -> None:
         if Notice(code, text) not in self.warnings:
             self.warnings.append(Notice(code, text))
+
+
+class AuditFinding(NamedTuple):
+    """The instructions of one extension in one function that are reached in one way."""
+
+    extension: str
+    reach: Reach
+    function: str | None
+    addresses: list[int]
+    example: str
+
+
+class LibraryAudit(NamedTuple):
+    path: str
+    arch: str
+    build_id: str | None
+    findings: list[AuditFinding]
+    warnings: list[Notice]
 
 
 def base_name(path: str) -> str:

@@ -1,7 +1,6 @@
 """32-bit ARM, in its A32 and Thumb encodings."""
 
 import re
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +21,9 @@ _BY_TEXT = {
     r"sha(?:1|256)": "sha2", r"crc32": "crc", r"ld(?:a|aex)[bhd]?\b|stl(?:ex)?[bhd]?\b": "acquire-release",
     r"vcvt[bt]?\w*\.(?:f16\.f32|f32\.f16)": "fp16", r"v\S*\.f16|vins|vmovx": "fullfp16",
     r"vsel|vm(?:ax|in)nm|vrint|vcvt[amnp]\.": "fp-armv8", r"vfn?m[as]": "vfp4", r"[su]div": "hwdiv", r"pldw": "mp",
+    r"sb$": "sb",
     r"v(?:ld|st)[1-4]|v.*\bq\d|v[a-z]+\.[isup]?(?:8|16|32|64) d|v(?:and|orr|eor|bic|bsl|dup|ext|tbl)": "neon",
+    r"v.*\bd(?:1[6-9]|[23]\d)": "d32",
     r"vmov\w*\.f\d\d \w+, #": "vfp3", r"v": "vfp2", r"[di][sm]b": "v7", r"mov[wt]|[su]bfx|bf[ic]|rbit|mls": "v6t2",
 }  # fmt: skip
 _CONDITION = r"(?:eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)"
@@ -42,7 +43,8 @@ class Arm(Decoder):
     callee_saved = r"r(?:[4-9]|1[01])$"
     is_thumb = False
 
-    def engines(self) -> list[Any]:
+    @cached_property
+    def _engines(self) -> list[Any]:
         """ARMv8 dropped some encodings and added others, so one engine cannot decode both."""
         import capstone
 
@@ -51,10 +53,6 @@ class Arm(Decoder):
         for engine in engines:
             engine.detail = True
         return engines
-
-    @cached_property
-    def _engines(self) -> list[Any]:
-        return self.engines()
 
     def size_of(self, code: bytes) -> int:
         return 2 if self.is_thumb and code[1:2] < b"\xe8" else 4
@@ -147,13 +145,6 @@ class Arm(Decoder):
             rotation = (word >> 8 & 15) * 2
             slot += (word & 255) >> rotation | (word & 255) << 32 - rotation & 0xFFFFFFFF
         return None
-
-    def units(self, code: bytes) -> Iterator[tuple[int, bytes]]:
-        position = 0
-        while position + self.alignment <= len(code):
-            size = self.size_of(code[position : position + 2])
-            yield position, code[position : position + size]
-            position += size
 
 
 class Thumb(Arm):

@@ -81,6 +81,10 @@ class Arm64(Decoder):
             names[names.index("sve-b16b16")] = "sme-b16b16"
         return text, 4, _special(text) or needing(*dict.fromkeys(names))
 
+    def text_and_size(self, code: bytes, address: int) -> tuple[str, int]:
+        _, _, mnemonic, operands = next(self.capstone.disasm_lite(code[:4], address), (0, 0, "udf", ""))
+        return f"{mnemonic} {operands}".strip(), 4
+
     def needs_of_text(self, text: str) -> Needs:
         if text.startswith((".inst", "(bad)")):
             return UNDECODED

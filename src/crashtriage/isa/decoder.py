@@ -75,6 +75,9 @@ class Decoder(ABC):
     def plt_slot(self, code: bytes, address: int, got: int) -> int | None:
         """The slot of the GOT that this code jumps through, if it is a PLT stub."""
 
+    def text_and_size(self, code: bytes, address: int) -> tuple[str, int]:
+        return self.decode(code, address)[:2]
+
     def instruction(self, code: bytes, address: int, cpu: Cpu | None = None) -> Instruction:
         text, size, needs = self.decode(code, address)
         instruction = Instruction(text, code[:size], address=address)

@@ -45,10 +45,13 @@ class X86_64(Decoder):
         mnemonic = re.sub(r"^(v?pclmul)[lh]q[lh]qdq$", r"\1qdq", mnemonic)
         if statement.operands and re.match(r"k\d", statement.operands[0]):
             mnemonic = re.sub(r"^vpcmp(?:n?lt|n?le|neq|eq(?=u))", "vpcmp", mnemonic)
+        mnemonic = re.sub(
+            r"^cmp\w+xadd$", "cmpbxadd", re.sub(r"^(?:pf|pi2f|pswapd|pavgusb|pmulhrw$)\w*", "3dnow", mnemonic)
+        )
         if mnemonic.startswith(("ud", "int3")):
             return TRAP
         known = _forms_by_mnemonic()
-        rows = known.get(mnemonic) or known.get(re.sub("[bwlqxyz]$", "", mnemonic))
+        rows = known.get(mnemonic) or known.get(re.sub("ll$|[bwlqsxyz]$", "", mnemonic))
         if not rows:
             return UNDECODED if mnemonic.startswith(("v", "(bad)", ".byte")) else BASELINE
         classes = [kind for kind in map(syntax.operand_class, statement.operands) if kind != "i"]

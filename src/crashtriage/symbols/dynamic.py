@@ -56,24 +56,27 @@ class Dynamic:
         index = self._relocations.get(place, (0, 0))[0] >> self._info_shift
         return self.symbol(index) if index else None
 
+    def slot_value(self, place: int) -> int | None:
+        """The address in this file that the loader writes to a place, if it writes one."""
+        if place not in self._relocations:
+            return None
+        addend, symbol = self._relocations[place][1], self.slot_symbol(place)
+        stored = self._elf.words(place, self._elf.word_size)
+        return (symbol[1] if symbol else 0) + (addend if addend is not None else stored[0] if stored else 0)
+
     def constructors(self) -> list[int]:
         functions = [self.tag("INIT")]
         for array in ("PREINIT_ARRAY", "INIT_ARRAY"):
             start = self.tag(array)
-            for index, word in enumerate(self._elf.words(start, self.tag(f"{array}SZ")) if start else ()):
-                place = start + index * self._elf.word_size
-                addend = self._relocations.get(place, (0, None))[1]
-                symbol = self.slot_symbol(place)
-                functions.append((symbol[1] if symbol else 0) + (word if addend is None else addend))
+            words = self._elf.words(start, self.tag(f"{array}SZ")) if start else []
+            functions += [
+                self.slot_value(start + index * self._elf.word_size) or word for index, word in enumerate(words)
+            ]
         return [address for address in functions if 0 < address < (1 << 8 * self._elf.word_size) - 1]
 
     def ifunc_resolvers(self) -> list[int]:
         kind = _IRELATIVE.get(self._elf.arch or "")
-        return [
-            next(iter(self._elf.words(place, self._elf.word_size)), 0) if addend is None else addend
-            for place, (info, addend) in self._relocations.items()
-            if info == kind
-        ]
+        return [self.slot_value(place) or 0 for place, (info, _) in self._relocations.items() if info == kind]
 
     @cached_property
     def _relocations(self) -> dict[int, tuple[int, int | None]]:

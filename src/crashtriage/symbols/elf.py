@@ -139,7 +139,7 @@ class Elf:
         sections = [(section.address, section.size) for section in self.sections if section.is_code]
         return sections or [(segment.address, segment.size) for segment in self.segments if segment.is_executable]
 
-    @property
+    @cached_property
     def has_code(self) -> bool:
         """A separate debug file has the headers of the code, but not its bytes."""
         code = [section.has_bytes for section in self.sections if section.is_code]

@@ -4,7 +4,7 @@ import lzma
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from crashtriage import limits
 from crashtriage.symbols.dynamic import Dynamic
 from crashtriage.symbols.elf import Elf, c_string
 
-_NO_TYPE, _FUNCTION, _IFUNC = 0, 2, 10
+_NO_TYPE, _VARIABLE, _FUNCTION, _IFUNC = 0, 1, 2, 10
 _SPECIAL_SECTIONS = 0xFF00
 
 
@@ -26,6 +26,7 @@ class Symbol(NamedTuple):
 class SymbolTable:
     def __init__(self, elf: Elf, entries: bytes | memoryview, strings: bytes | memoryview, *, is_full: bool) -> None:
         self._strings = strings
+        self._entries = partial(_entries, entries, elf.word_size)
         self._is_full = is_full
         self._code_ranges = elf.code_ranges
         self.ifuncs: list[int] = []
@@ -34,7 +35,7 @@ class SymbolTable:
         self._functions: list[tuple[int, int, int, bool]] = []
         code_sections = {index for index, section in enumerate(elf.sections) if section.is_code}
         thumb_bit = int(elf.arch == "arm")
-        for name, address, size, kind, section in _entries(entries, elf.word_size):
+        for name, address, size, kind, section in self._entries():
             if not 0 < section < _SPECIAL_SECTIONS or kind not in (_NO_TYPE, _FUNCTION, _IFUNC):
                 continue
             if kind == _IFUNC:
@@ -64,6 +65,14 @@ class SymbolTable:
             in_one_section = any(start <= nearest[0][0] and address < start + size for start, size in self._code_ranges)
             return self._symbol(nearest[0]) if in_one_section else None
         return None
+
+    def variables_named(self, names: tuple[str, ...]) -> list[int]:
+        variables = ((name, address) for name, address, _, kind, _ in self._entries() if kind == _VARIABLE and address)
+        return [
+            address
+            for name, address in variables
+            if name < len(self._strings) and c_string(self._strings, name) in names
+        ]
 
     def __iter__(self) -> Iterator[Symbol]:
         return map(self._symbol, self._functions)
