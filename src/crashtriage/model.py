@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -252,10 +253,14 @@ class Crash:
     blame: int | None = None
     java_caller: str | None = None
     source_lines: list[SourceLine] = field(default_factory=list)
+    # The path of the file that those lines are from, under the source root.
+    source_file: str | None = None
     signature: Signature = _UNSIGNED
     verdict: Verdict = field(default_factory=Verdict)
     alternatives: list[Verdict] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)
+    # Read back from our own JSON, so its verdict stands as it was given.
+    is_stored: bool = False
 
     @property
     def blamed_frame(self) -> Frame | None:
@@ -291,6 +296,28 @@ class Crash:
     def warn(self, code: str, text: str) -> None:
         if Notice(code, text) not in self.warnings:
             self.warnings.append(Notice(code, text))
+
+
+@dataclass(slots=True)
+class Group:
+    """The crashes of one bug. `function` and `summary` are its first member's."""
+
+    signature: str
+    function: str | None
+    summary: str
+    count: int = 0
+    sources: list[str] = field(default_factory=list)
+    traits: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    shared: list[str] = field(default_factory=list)
+
+    @property
+    def cause(self) -> str:
+        return self.seen("cause")[0]
+
+    def seen(self, trait: str) -> list[str]:
+        """The values that a trait has among the members, commonest first."""
+        counts = self.traits[trait]
+        return sorted(counts, key=lambda value: (-counts[value], value))
 
 
 class AuditFinding(NamedTuple):

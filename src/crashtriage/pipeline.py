@@ -19,6 +19,7 @@ from crashtriage.symbols.demangle import demangle
 
 if TYPE_CHECKING:
     from crashtriage.isa.cpus import Machine
+    from crashtriage.rules.team import TeamRules
     from crashtriage.symbols.symbolizer import Symbolizer
 
 AnyPath = str | os.PathLike[str]
@@ -42,13 +43,16 @@ class Analyzer:
         *,
         symbols: Iterable[AnyPath] | AnyPath = (),
         cpu: str | None = None,
+        rules: Iterable[AnyPath] | AnyPath = (),
         process: str | None = None,
         source_root: AnyPath | None = None,
+        redact: bool = False,
         on_error: OnError = _raise,
     ) -> None:
         # Each optional stage is imported only when it is used, to keep a plain run's start short.
         self._symbolizer: Symbolizer | None = None
         self._machine: Machine = {}
+        self._team: TeamRules | None = None
         if paths := _paths(symbols):
             from crashtriage.symbols import symbolizer
 
@@ -57,10 +61,15 @@ class Analyzer:
             from crashtriage.isa.cpus import machine_named
 
             self._machine = machine_named(cpu)
+        if paths := _paths(rules):
+            from crashtriage.rules.team import load_rules
+
+            self._team = load_rules(paths)
         if source_root and not os.path.isdir(source_root):
             raise CrashtriageError(f"{source_root}: no such folder")
         self._source_root = Path(source_root) if source_root else None
         self._process = process
+        self._redact = redact
         self._on_error = on_error
 
     def path(self, path: AnyPath) -> Iterator[Crash]:
@@ -84,7 +93,23 @@ class Analyzer:
         return self._analyzed(read_pipe(Source(name), chunks, self._on_error, live=live))
 
     def _analyzed(self, crashes: Iterator[Crash]) -> Iterator[Crash]:
-        return (self._analyze(crash) for crash in crashes if self._is_wanted(crash))
+        for crash in filter(self._is_wanted, crashes):
+            if not crash.is_stored:
+                self._analyze(crash)
+            yield self._redacted(crash) if self._redact else crash
+
+    def _redacted(self, crash: Crash) -> Crash:
+        """A verdict quotes scraps that no pattern would know for parts of a secret, so it is worded again."""
+        from crashtriage.redaction import redacted
+
+        copy = redacted(crash)
+        if not crash.is_stored:
+            verdicts = copy.verdict, copy.alternatives
+            judge(copy, self._team.rules if self._team else ())
+            if (copy.verdict.cause, copy.verdict.confidence) != (crash.verdict.cause, crash.verdict.confidence):
+                copy.verdict, copy.alternatives = verdicts
+            copy.signature = signature(copy)._replace(id=crash.signature.id)
+        return copy
 
     def _is_wanted(self, crash: Crash) -> bool:
         pattern, name = self._process, crash.process.name
@@ -96,7 +121,7 @@ class Analyzer:
         cuts = range(len(pattern) + 1) if len(name) == _THREAD_NAME_LENGTH else ()
         return any(fnmatchcase(name, pattern[cut:]) and len(pattern[cut:].strip("*")) >= 4 for cut in cuts)
 
-    def _analyze(self, crash: Crash) -> Crash:
+    def _analyze(self, crash: Crash) -> None:
         library = self._symbolizer.name_frames(crash) if self._symbolizer else None
         for frames in (crash.frames, *(stack.frames for stack in crash.stacks)):
             for frame in frames:
@@ -112,14 +137,13 @@ class Analyzer:
             module = crash.frames[0].module if crash.frames else None
             libraries = [] if module else self._symbolizer.store.all_libraries()
             crash.candidates = candidates(crash, address, libraries, self._machine)
-        assign_blame(crash)
-        if self._source_root and crash.blamed_frame:
-            from crashtriage.symbols.sources import source_lines
+        assign_blame(crash, [self._team.skipped] if self._team else ())
+        if self._source_root:
+            from crashtriage.symbols.sources import add_source_lines
 
-            crash.source_lines = source_lines(self._source_root, crash.blamed_frame) or crash.source_lines
-        judge(crash)
+            add_source_lines(crash, self._source_root)
+        judge(crash, self._team.rules if self._team else ())
         crash.signature = signature(crash)
-        return crash
 
 
 def analyze(
@@ -127,11 +151,13 @@ def analyze(
     *,
     symbols: Iterable[AnyPath] | AnyPath = (),
     cpu: str | None = None,
+    rules: Iterable[AnyPath] | AnyPath = (),
     process: str | None = None,
     source_root: AnyPath | None = None,
+    redact: bool = False,
 ) -> list[Crash]:
     """The crashes in a report. A str or bytes is the report itself; a Path names a file, folder or archive."""
-    analyzer = Analyzer(symbols=symbols, cpu=cpu, process=process, source_root=source_root)
+    analyzer = Analyzer(symbols=symbols, cpu=cpu, rules=rules, process=process, source_root=source_root, redact=redact)
     return list(analyzer.text(report) if isinstance(report, str | bytes) else analyzer.path(report))
 
 

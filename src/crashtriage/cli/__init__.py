@@ -11,7 +11,7 @@ from crashtriage import __version__
 from crashtriage.cli import status
 from crashtriage.errors import CrashtriageError
 
-_COMMANDS = ("analyze", "symbolize", "audit", "explain", "schema")
+_COMMANDS = ("analyze", "symbolize", "audit", "group", "explain", "schema")
 
 
 class _Commands(click.Group):

@@ -8,7 +8,7 @@ from crashtriage.cli.reading import Reading, reading_options
 from crashtriage.model import Crash
 from crashtriage.output import json_view
 
-_FORMATS = ("text", "json", "jsonl")
+_FORMATS = ("text", "json", "jsonl", "markdown", "sarif")
 
 
 @click.command(short_help="Name the cause of each crash in a report or a log.")
@@ -24,6 +24,7 @@ def analyze(form: str, as_json: bool, **options: Any) -> None:
     Examples:
       crashtriage analyze tombstone.txt -s libfoo.so --cpu sdm835
       adb logcat | crashtriage analyze --process 'com.example.*'
+      crashtriage analyze bugreport.zip -f markdown --redact
 
     Exits with 0 if a crash was found, 1 if none was, and 2 if an input could not be read.
     """
@@ -35,6 +36,10 @@ def analyze(form: str, as_json: bool, **options: Any) -> None:
     stream = reading.file or sys.stdout
     if form == "json":
         stream.write(json_view.document(crashes, reading.errors))
+    elif form == "sarif":
+        from crashtriage.output import sarif_view
+
+        stream.write(sarif_view.document(crashes, reading.errors))
     else:
         for piece in _pieces(form, crashes, stream):
             stream.write(piece)
@@ -43,6 +48,10 @@ def analyze(form: str, as_json: bool, **options: Any) -> None:
 
 
 def _pieces(form: str, crashes: Iterator[Crash], stream: IO[str]) -> Iterator[str]:
+    if form == "markdown":
+        from crashtriage.output import markdown_view
+
+        return map(markdown_view.comment, crashes)
     return map(json_view.line, crashes) if form == "jsonl" else ("" for _ in _shown(crashes, stream))
 
 

@@ -28,6 +28,8 @@ _OPTIONS = (
     click.option("-o", "--output", metavar="FILE", help="Write the chosen format to FILE, and show the text view too."),
     click.option("--process", metavar="GLOB", help="Only crashes of these processes."),
     click.option("--source-root", metavar="DIR", help="Show the blamed line from the sources in DIR."),
+    click.option("--rules", multiple=True, metavar="FILE", help="Add your own rules from a TOML file. Repeatable."),
+    click.option("--redact", is_flag=True, help="Take out user names, addresses, serials and tokens."),
     click.option("--fail-on-crash", is_flag=True, help="Exit with 3 if there is a crash, and with 0 if there is none."),
 )
 
@@ -63,6 +65,7 @@ class Reading:
         self.errors: list[InputError] = []
         self.count = 0
         self.is_interrupted = False
+        self._redact = options["redact"]
         self._fail_on_crash = fail_on_crash
         self._warned: set[str] = set()
         try:
@@ -71,6 +74,10 @@ class Reading:
             raise CrashtriageError(f"cannot write {output}: {reason(error)}") from error
 
     def note_error(self, error: InputError) -> None:
+        if self._redact:
+            from crashtriage.redaction import redact_text
+
+            error = InputError(redact_text(error.path), redact_text(error.text))
         self.errors.append(error)
         status.say("error", str(error))
 
@@ -91,9 +98,9 @@ class Reading:
         except KeyboardInterrupt:
             self.is_interrupted = True
 
-    def warn(self, crash: Crash) -> None:
-        for _, text in crash.warnings:
-            if text not in self._warned and len(self._warned) < 1000:
+    def warn(self, crash: Crash, only: tuple[str, ...] | None = None) -> None:
+        for code, text in crash.warnings:
+            if (only is None or code in only) and text not in self._warned and len(self._warned) < 1000:
                 self._warned.add(text)
                 status.say("warning", text)
 

@@ -50,7 +50,9 @@ def crash_json(crash: Crash) -> Json:
         "stacks": [{"role": role, "frames": [_frame(frame) for frame in frames]} for role, frames in crash.stacks],
         "blame": crash.blame,
         "java_caller": crash.java_caller,
-        "source_lines": [{"line": shown.number, "text": shown.text} for shown in crash.source_lines],
+        "source_lines": [
+            {"line": shown.number, "text": shown.text, "is_blamed": shown.is_blamed} for shown in crash.source_lines
+        ],
         "instruction": crash.instruction and _instruction(crash.instruction),
         "access": access and _fields(access, "kind", "size", "base", "offset"),
         "candidates": [

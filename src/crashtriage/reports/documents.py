@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 from crashtriage import limits
 from crashtriage.errors import InputError
 from crashtriage.model import Crash, Source
-from crashtriage.reports import protobuf
+from crashtriage.reports import protobuf, stored
 from crashtriage.reports.inputs import Document, OnError, is_packed, open_bytes
 from crashtriage.reports.ledger import Ledger
 from crashtriage.reports.scanner import Scanner, utf8_chunks
 from crashtriage.reports.splitter import Report
 
+_HEAD_BYTES = 12
 _LONGEST_STEP_SECONDS = 0.05
 
 
@@ -21,8 +22,7 @@ def read_documents(documents: Iterable[Document], on_error: OnError) -> Iterator
     ledger = Ledger()
     try:
         for document in documents:
-            for report in _reports(document, on_error):
-                yield from ledger.add(report)
+            yield from _read_document(document, ledger, on_error)
     except KeyboardInterrupt:
         yield from ledger.finish()
         raise
@@ -31,22 +31,21 @@ def read_documents(documents: Iterable[Document], on_error: OnError) -> Iterator
 
 def read_pipe(source: Source, chunks: Iterator[bytes], on_error: OnError, *, live: bool) -> Iterator[Crash]:
     """With `live`, gives each crash once its report has gone quiet, without waiting for the end."""
-    head = b""
-    for chunk in chunks:
-        head += chunk
-        if len(head) >= 4:
-            break
-    chunks = itertools.chain([head], chunks)
+    head, chunks = _peeked(chunks)
     if is_packed(head) or protobuf.is_tombstone(head):
         if (data := _whole(source, chunks, limits.NESTED_ARCHIVE_BYTES, on_error)) is not None:
             yield from read_documents(open_bytes(source, data, on_error), on_error)
+        return
+    head, chunks = _peeked(utf8_chunks(chunks))
+    if stored.is_stored(head):
+        yield from stored.read_stored(source, chunks, on_error)
         return
     scanner, ledger = Scanner(source), Ledger(is_pipe=True)
     # The clock stands while a crash is analysed and printed, or that delay would end reports that go on.
     waited, interrupt = 0.0, None
     try:
         since = time.monotonic()
-        for chunk in utf8_chunks(chunks):
+        for chunk in chunks:
             began = time.monotonic()
             waited += began - since
             reports = [*scanner.feed(chunk, waited), *(scanner.expire(waited) if live else ())]
@@ -67,20 +66,33 @@ def read_pipe(source: Source, chunks: Iterator[bytes], on_error: OnError, *, liv
         raise interrupt
 
 
-def _reports(document: Document, on_error: OnError) -> Iterator[Report]:
-    head = next(document.chunks, b"")
-    chunks = itertools.chain([head], document.chunks)
+def _read_document(document: Document, ledger: Ledger, on_error: OnError) -> Iterator[Crash]:
+    source = document.source
+    head, chunks = _peeked(document.chunks)
     if protobuf.is_tombstone(head):
-        if (data := _whole(document.source, chunks, limits.PROTOBUF_BYTES, on_error)) is not None:
+        if (data := _whole(source, chunks, limits.PROTOBUF_BYTES, on_error)) is not None:
             try:
-                yield Report(protobuf.read_tombstone(document.source, data))
+                yield from ledger.add(Report(protobuf.read_tombstone(source, data)))
             except ValueError as error:
-                on_error(InputError(document.source.name, str(error)))
+                on_error(InputError(source.name, str(error)))
         return
-    scanner = Scanner(document.source)
-    for chunk in utf8_chunks(chunks):
-        yield from scanner.feed(chunk)
-    yield from scanner.finish()
+    head, chunks = _peeked(utf8_chunks(chunks))
+    if stored.is_stored(head):
+        yield from stored.read_stored(source, chunks, on_error)
+        return
+    scanner = Scanner(source)
+    for report in itertools.chain((report for chunk in chunks for report in scanner.feed(chunk)), scanner.finish()):
+        yield from ledger.add(report)
+
+
+def _peeked(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """Enough of the start to tell what kind of input this is, and the whole input again."""
+    head = b""
+    for chunk in chunks:
+        head += chunk
+        if len(head) >= _HEAD_BYTES:
+            break
+    return head, itertools.chain([head], chunks)
 
 
 def _whole(source: Source, chunks: Iterator[bytes], most: int, on_error: OnError) -> bytes | None:

@@ -67,7 +67,7 @@ def last_words(crash: Crash) -> list[Line]:
 
 
 def shortened(text: str, most: int = _QUOTED_CHARACTERS) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."
+    return text if len(text) <= most else (text[: most - 3].rpartition(" ")[0] or text[: most - 3]) + "..."
 
 
 def name_of(frame: Frame) -> str:

@@ -5,10 +5,12 @@ import re
 
 from crashtriage.model import Crash, Frame, Signature
 from crashtriage.names import bare_name, recursion
+from crashtriage.rules.facts import is_abort
 
 # Raise it with any change that can give a stored crash another id.
 VERSION = 1
 _FRAMES = 3
+_FAULTS = ("null-dereference", "invalid-access", "stack-overflow", "unknown")
 
 
 def signature(crash: Crash) -> Signature:
@@ -21,6 +23,11 @@ def signature(crash: Crash) -> Signature:
     parts = list(dict.fromkeys(filter(None, labels)))[:_FRAMES]
     if crash.blame is None:
         parts += _without_stack(crash)
+    elif is_abort(crash):
+        parts.append("cause:abort")
+    elif crash.signal.name is None and crash.message and crash.verdict.cause not in _FAULTS:
+        # A checker can find several bugs in one function. A signal's cause, by contrast, varies with the evidence.
+        parts.append(f"cause:{crash.verdict.cause}")
     return Signature(VERSION, hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16], tuple(parts))
 
 

@@ -4,29 +4,30 @@ import re
 from pathlib import Path
 
 from crashtriage import limits
-from crashtriage.model import Frame, Location, SourceLine
+from crashtriage.model import Crash, Location, SourceLine
 
 _CONTEXT = 2
 _DEEPEST_PATH = 64
 
 
-def source_lines(root: Path, frame: Frame) -> list[SourceLine]:
+def add_source_lines(crash: Crash, root: Path) -> None:
     """Of the innermost inline that is in `root`; one from a system header is not."""
-    places = (*frame.inlines, Location(frame.function, frame.file, frame.line))
-    return next(filter(None, (_around(root, place) for place in places)), [])
+    frame, root = crash.blamed_frame, root.resolve()
+    for _, built_as, line in (*frame.inlines, Location(frame.function, frame.file, frame.line)) if frame else ():
+        file = _under(root, built_as) if built_as and line else None
+        if file and line and (lines := _around(file, line)):
+            crash.source_lines, crash.source_file = lines, file.relative_to(root).as_posix()
+            return
 
 
-def _around(root: Path, place: Location) -> list[SourceLine]:
-    file = _under(root.resolve(), place.file) if place.file and place.line else None
-    if not file or not place.line:
-        return []
+def _around(file: Path, line: int) -> list[SourceLine]:
     try:
         # splitlines would also split at a form feed, which compilers do not count.
         lines = file.read_text("utf-8-sig", "replace").split("\n")
     except OSError:
         return []
-    numbers = range(max(place.line - _CONTEXT, 1), min(place.line + _CONTEXT, len(lines)) + 1)
-    return [SourceLine(n, lines[n - 1][:400], n == place.line) for n in numbers] if place.line <= len(lines) else []
+    numbers = range(max(line - _CONTEXT, 1), min(line + _CONTEXT, len(lines)) + 1) if 0 < line <= len(lines) else ()
+    return [SourceLine(number, lines[number - 1][:400], number == line) for number in numbers]
 
 
 def _under(root: Path, built_as: str) -> Path | None:

@@ -53,7 +53,7 @@ def audit(library: Library, cpu: Cpu, progress: Progress = lambda share: None) -
     found = scan(layout, progress)
     reachability = Reachability(layout, found)
     places: dict[tuple[Reach, str, int], list[int]] = defaultdict(list)
-    optional = set()
+    optional: set[str] = set()
     for address, needs in sorted(found.needs.items()):
         lacking = [name for name in needs.extensions if name == ID_REGISTER or cpu.supports(name) is False]
         if lacking:
@@ -70,6 +70,9 @@ def audit(library: Library, cpu: Cpu, progress: Progress = lambda share: None) -
     findings.sort(key=lambda finding: (_REACHES.index(finding.reach), finding.extension, -len(finding.addresses)))
     warnings = list(library.notices)
     if optional:
-        text = f"{library.image.label} also uses {', '.join(sorted(optional))}, optional on {cpu.name}; name a SoC to settle it"
+        text = (
+            f"{library.image.label} also uses {', '.join(sorted(optional))}, optional on {cpu.name}; name a SoC to "
+            "settle it"
+        )
         warnings.append(Notice("optional-extension", text))
     return LibraryAudit(library.image.label, library.arch or "", library.build_id, findings, warnings)

@@ -133,7 +133,8 @@ class Reachability:
 
     def _references(self, entry: int) -> dict[int, int]:
         """By instruction, the address that it computes from the pc; or, for a slot of the GOT, what that holds."""
-        found, pages = {}, {}
+        found: dict[int, int] = {}
+        pages: dict[str, int] = {}
         for (site, text), (after, _) in pairwise(sorted(self._function(entry).texts.items())):
             if page := re.match(r"(adrp?) (x\d+), #?(\w+)", text):
                 pages[page[2]] = int(page[3], 0)

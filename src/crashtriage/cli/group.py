@@ -1,0 +1,45 @@
+import sys
+from typing import Any
+
+import click
+
+from crashtriage.cli import status
+from crashtriage.cli.reading import Reading, reading_options
+from crashtriage.output import group_view
+from crashtriage.output.wording import counted
+
+
+@click.command(short_help="Rank the distinct bugs among many reports.")
+@click.option(
+    "-f", "--format", "form", type=click.Choice(("text", "json")), default="text", help="The format of the output."
+)
+@click.option("--json", "as_json", is_flag=True, help="Short for -f json.")
+@reading_options
+def group(form: str, as_json: bool, **options: Any) -> None:
+    """Rank the distinct bugs among many reports, and say what the members of each have in common.
+
+    An INPUT is whatever `analyze` takes, its own JSON and JSONL included.
+
+    \b
+    Examples:
+      crashtriage group crashes/ -s app/build
+      crashtriage group shard-*.jsonl --json
+    """
+    from crashtriage.grouping import Grouping
+    from crashtriage.output.terminal import console_for
+
+    reading, grouping = Reading("group", **options), Grouping()
+    with status.progress() as progress:
+        for crash in reading.crashes(live=False):
+            grouping.add(crash)
+            reading.warn(crash, only=("unreadable-binary", "build-id-mismatch"))
+            progress(f"{counted(reading.count, 'crash', 'crashes')} read; now {crash.source.name}")
+    groups, notes = grouping.groups(), grouping.notes()
+    stream = reading.file or sys.stdout
+    if as_json or form == "json":
+        stream.write(group_view.document(groups, notes, reading.errors))
+    else:
+        group_view.show(console_for(stream), groups, notes)
+    if reading.file:
+        group_view.show(console_for(sys.stdout), groups, notes)
+    reading.leave()

@@ -1,0 +1,85 @@
+"""Crashes as SARIF 2.1.0, for code scanning. A result lies at the blamed source line, or else in the report."""
+
+import json
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+from crashtriage import __version__
+from crashtriage.errors import InputError
+from crashtriage.model import Crash, Frame
+from crashtriage.output.json_view import Json
+from crashtriage.output.wording import inert
+
+_LEVELS = {"confirmed": "error", "likely": "error", "possible": "warning"}
+
+
+def document(crashes: Iterable[Crash], errors: list[InputError]) -> str:
+    results = [_result(crash) for crash in crashes]
+    rules = [
+        {"id": cause, "shortDescription": _message(f"Native crash: {cause}")}
+        for cause in sorted({result["ruleId"] for result in results})
+    ]
+    notifications = [{"level": "error", "message": _message(str(error))} for error in errors]
+    run = {
+        "tool": {"driver": {"name": "crashtriage", "version": __version__, "rules": rules}},
+        "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": notifications}],
+        "results": results,
+    }
+    return (
+        json.dumps(
+            {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}, indent=2
+        )
+        + "\n"
+    )
+
+
+def _result(crash: Crash) -> Json:
+    verdict, frame = crash.verdict, crash.blamed_frame
+    _, file, line = frame.innermost if frame else (None, None, None)
+    if crash.source_file:
+        file, line = crash.source_file, next(shown.number for shown in crash.source_lines if shown.is_blamed)
+    location = (
+        _physical(file, line)
+        if file
+        else _physical(crash.source.path, None if crash.source.member else crash.source.first_line)
+    )
+    lines = [
+        verdict.summary,
+        *(f"Evidence: {text}" for text, _ in verdict.evidence),
+        *(f"Next: {step}" for step in verdict.next_steps),
+    ]
+    return {
+        "ruleId": verdict.cause,
+        "level": _LEVELS[verdict.confidence],
+        "message": _message(*lines),
+        "locations": [location | (_logical(frame) if frame else {})],
+        "stacks": [{"frames": [_stack_frame(frame) for frame in crash.frames]}] if crash.frames else [],
+        "partialFingerprints": {f"signature/v{crash.signature.version}": crash.signature.id},
+        "properties": {"confidence": verdict.confidence, "signal": crash.signal.name, "report": crash.source.name},
+    }
+
+
+def _stack_frame(frame: Frame) -> Json:
+    location = (_physical(frame.file, frame.line) if frame.file else {}) | _logical(frame)
+    return {"location": location} | ({"module": frame.module} if frame.module else {})
+
+
+def _physical(path: str, line: int | None) -> Json:
+    path = re.sub(r"^(?:\./)+", "", path.replace("\\", "/"))
+    drive = path[:2] if re.match("[A-Za-z]:/", path) else ""
+    encoded = quote(path[len(drive) :], errors="replace")
+    uri = (
+        f"file:///{drive}{encoded}" if drive else f"file:///{encoded.lstrip('/')}" if path.startswith("/") else encoded
+    )
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}} | ({"region": {"startLine": line}} if line else {})}
+
+
+def _logical(frame: Frame) -> Json:
+    return {"logicalLocations": [{"fullyQualifiedName": frame.function, "kind": "function"}]} if frame.function else {}
+
+
+def _message(*lines: str) -> Json:
+    """Even plain text in SARIF has links in square brackets, and placeholders in braces."""
+    text = re.sub(r"[\[\]\\]", r"\\\g<0>", "\n".join(map(inert, lines)))
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
