@@ -17,3 +17,10 @@ class InputError(CrashtriageError):
 def reason(error: Exception) -> str:
     """What went wrong, without the error number and path that OSError adds."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def our_fault(path: str, error: Exception) -> InputError:
+    """For an exception that nothing expected, so that it costs only the input that caused it."""
+    wrapped = InputError(path, f"a bug in crashtriage stopped its analysis ({error!r:.200}); please report it")
+    wrapped.__cause__ = error
+    return wrapped

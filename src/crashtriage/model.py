@@ -15,6 +15,7 @@ Reach = Literal["at-load", "no-guard-seen", "guarded"]
 # file, or the start of its executable mapping.
 OffsetBase = Literal["elf", "android", "file", "mapping"]
 
+DEEPEST_SIGNAL_HANDLER = 24
 _SIGNAL_TRAMPOLINES = frozenset(
     {"<signal handler called>", "__restore_rt", "__restore", "_sigtramp", "__kernel_rt_sigreturn", "__kernel_sigreturn"}
 )
@@ -269,7 +270,7 @@ class Crash:
     @property
     def faulting_frame(self) -> Frame | None:
         """The frame that took the signal: the first, or the one that a signal handler interrupted."""
-        for index, frame in enumerate(self.frames[:-1]):
+        for index, frame in enumerate(self.frames[:-1][:DEEPEST_SIGNAL_HANDLER]):
             if frame.returns_from_signal:
                 return self.frames[index + 1]
         return self.frames[0] if self.frames and not self.frames[0].number else None

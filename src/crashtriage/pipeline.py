@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from crashtriage.errors import CrashtriageError, InputError
+from crashtriage.errors import CrashtriageError, InputError, our_fault
 from crashtriage.isa.inspection import inspect
 from crashtriage.model import Crash, Source, base_name
 from crashtriage.reports import inputs
@@ -94,9 +94,14 @@ class Analyzer:
 
     def _analyzed(self, crashes: Iterator[Crash]) -> Iterator[Crash]:
         for crash in filter(self._is_wanted, crashes):
-            if not crash.is_stored:
-                self._analyze(crash)
-            yield self._redacted(crash) if self._redact else crash
+            try:
+                if not crash.is_stored:
+                    self._analyze(crash)
+                result = self._redacted(crash) if self._redact else crash
+            except Exception as error:
+                self._on_error(our_fault(crash.source.name, error))
+            else:
+                yield result
 
     def _redacted(self, crash: Crash) -> Crash:
         """A verdict quotes scraps that no pattern would know for parts of a secret, so it is worded again."""
@@ -137,7 +142,7 @@ class Analyzer:
             module = crash.frames[0].module if crash.frames else None
             libraries = [] if module else self._symbolizer.store.all_libraries()
             crash.candidates = candidates(crash, address, libraries, self._machine)
-        assign_blame(crash, [self._team.skipped] if self._team else ())
+        assign_blame(crash, self._team.skipped if self._team else None)
         if self._source_root:
             from crashtriage.symbols.sources import add_source_lines
 

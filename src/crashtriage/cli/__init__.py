@@ -1,5 +1,6 @@
 """The command line: one thin file for each command."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -9,7 +10,7 @@ import click
 
 from crashtriage import __version__
 from crashtriage.cli import status
-from crashtriage.errors import CrashtriageError
+from crashtriage.errors import CrashtriageError, reason
 
 _COMMANDS = ("analyze", "symbolize", "audit", "group", "explain", "schema")
 
@@ -38,6 +39,9 @@ class _Commands(click.Group):
             sys.exit(status.INTERRUPTED)
         except BrokenPipeError:
             status.leave_closed_pipe()
+        except OSError as error:
+            status.say("error", reason(error))
+            sys.exit(status.BAD_INPUT)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -51,6 +55,8 @@ def main() -> None:
       adb logcat | crashtriage analyze
       crashtriage audit app.apk --cpu cortex-a53
     """
+    # A run makes many small objects and hardly a cycle, so frequent collections only cost time.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from crashtriage import limits
-from crashtriage.errors import InputError
+from crashtriage.errors import InputError, our_fault
 from crashtriage.model import Crash, Source
 from crashtriage.reports import protobuf, stored
 from crashtriage.reports.inputs import Document, OnError, is_packed, open_bytes
@@ -22,7 +22,12 @@ def read_documents(documents: Iterable[Document], on_error: OnError) -> Iterator
     ledger = Ledger()
     try:
         for document in documents:
-            yield from _read_document(document, ledger, on_error)
+            try:
+                yield from _read_document(document, ledger, on_error)
+            except InputError:
+                raise
+            except Exception as error:
+                on_error(our_fault(document.source.name, error))
     except KeyboardInterrupt:
         yield from ledger.finish()
         raise

@@ -11,7 +11,8 @@ from crashtriage import limits
 from crashtriage.errors import InputError, reason
 from crashtriage.model import Source
 
-CHUNK_BYTES = 1 << 20
+# Small enough to stay in the processor's cache through the several passes over it.
+CHUNK_BYTES = 1 << 18
 OnError = Callable[[InputError], None]
 
 _ELF = b"\x7fELF"

@@ -19,7 +19,10 @@ class Ledger:
         self._given: deque[Report] = deque(maxlen=_MOST_HELD)
 
     def add(self, report: Report) -> Iterator[Crash]:
-        for index in reversed(range(len(self._held))):
+        pid = report.crash.process.pid
+        for index in reversed(
+            [at for at, held in enumerate(self._held) if not pid or held.crash.process.pid in (pid, None)]
+        ):
             adjacent = not any(later.is_crash for later in self._held[index + 1 : index + 9])
             if same_death(self._held[index], report, adjacent=adjacent):
                 self._held[index] = joined(self._held[index], report, first_wins=self._is_pipe)
@@ -30,7 +33,7 @@ class Ledger:
                 return
         self._held.append(report)
         if len(self._held) > _MOST_HELD:
-            yield from self._give(self._held[:1])
+            yield from self._give(self._held[: _MOST_HELD // 4])
 
     def expire(self, now: float, awaited_pids: set[int]) -> Iterator[Crash]:
         """`awaited_pids` are the processes whose reports are still being written."""
@@ -52,7 +55,8 @@ class Ledger:
             self._held[index - 1 : index + 1] = [joined(piece, grown, first_wins=False)]
 
     def _give(self, due: list[Report]) -> Iterator[Crash]:
-        self._held = [report for report in self._held if not any(report is other for other in due)]
+        leaving = set(map(id, due))
+        self._held = [report for report in self._held if id(report) not in leaving]
         crashes = [report.crash for report in due if report.is_crash]
         _count_shared_page_offsets(crashes, [report.crash for report in (*self._given, *self._held)])
         for report in due:

@@ -30,7 +30,8 @@ _LONG = (
     rf"\[ {{1,12}}{_TIME} {{1,8}}{_UID}(?P<pid>\d{{1,7}}): {{0,6}}(?P<tid>\w{{1,10}}) {_PRIORITY}/(?P<tag>.{{0,80}})\]$"
 )
 
-_time = re.compile(r"(?<![\d.])" + _TIME)
+_time = re.compile(r"(?=\d)(?<![\d.])" + _TIME)
+_fraction = re.compile(r"[.:](?<=\d.)\d\d\d")
 _untimed_start = re.compile(r"[VDIWEFA](?:[/( ]|[A-Z]{3,6}/)|\d{1,7}[- ] {0,6}\d")
 _OUTER_PREFIX_CHARACTERS = 160
 
@@ -40,6 +41,7 @@ class Logcat:
 
     def __init__(self) -> None:
         self._long_header: re.Match[str] | None = None
+        self._layout: re.Pattern[str] | None = None
 
     def peel(self, line: Line) -> bool:
         """Moves the prefix from the line's text to its fields, and says whether there was one."""
@@ -68,16 +70,18 @@ class Logcat:
 
     def _prefix(self, line: Line) -> re.Match[str] | None:
         text = line.text
-        if text.startswith("#0"):
-            return None
+        # Most logs have one layout throughout, at the very start of each line.
+        if self._layout and (time := _time.match(text)) and (found := self._layout.match(text, time.end())):
+            line.time = time["time"]
+            return found
         if _untimed_start.match(text):
             for layout in _UNTIMED:
                 if found := re.match(layout, text):
                     return found
-        if "." in text[:_OUTER_PREFIX_CHARACTERS]:
+        if _fraction.search(text, 0, _OUTER_PREFIX_CHARACTERS):
             for time in _time.finditer(text, 0, _OUTER_PREFIX_CHARACTERS):
                 for layout in _TIMED:
                     if found := re.compile(layout).match(text, time.end()):
-                        line.time = time["time"]
+                        line.time, self._layout = time["time"], found.re
                         return found
         return None

@@ -2,7 +2,6 @@
 
 import re
 
-_suspect = re.compile(r"[^ -%'-;=-\[\]_a-~]")
 _COLOUR = r"(?:\x1b|\^\[|\\e|\\033|\\x1b|\\u001b|\u241b|\ufffd)\[[0-9;]{0,32}[mK]|\x1b\[[0-9;?]{0,32}[A-Za-z]"
 _ENTITY = r"&(?:amp;)?(?:lt|gt|amp|quot|apos|nbsp|#\d{2,5}|#x[0-9a-fA-F]{2,4});"
 _TAG = r"</?(?:pre|code|br|p|div|details|summary|blockquote)(?: [^<>]{0,200})?/?>"
@@ -15,7 +14,11 @@ _CHARACTERS = str.maketrans(
 
 def strip_markup(text: str) -> str:
     """The line as its program printed it, but for tabs. Spaces at its ends stay, since a wrap may fall on one."""
-    if not _suspect.search(text):
+    if (
+        text.isascii()
+        and text.isprintable()
+        and not ("&" in text or "<" in text or "\\" in text or "`" in text or "^" in text)
+    ):
         return text
     if "[" in text:
         text = re.sub(_COLOUR, "", text)

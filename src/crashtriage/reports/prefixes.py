@@ -5,7 +5,7 @@ is a prefix, and the lines around it lose whatever has the same shape.
 """
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from crashtriage.reports.formats import LINE_START
 
@@ -19,7 +19,6 @@ _known = re.compile(
     r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \S{1,64} [^\s:]{1,64}:(?= )"  # syslog and the journal
     r")){1,32}"
 )
-_start = re.compile(r"(?<![A-Za-z0-9#=*])(?:" + LINE_START + ")")
 _own_start = re.compile(
     LINE_START + r"|\d{1,6} {1,3}(?:0x[0-9a-f]{4,16} |pc [0-9a-fx]{4})|[0-9a-f]{8,16} [0-9a-f]{8,16} "
 )
@@ -39,9 +38,8 @@ def known_prefix(text: str) -> tuple[int, int]:
     return (found.end(), found[0].count(">")) if found else (0, 0)
 
 
-def learned_prefixes(texts: list[str]) -> list[int]:
-    """The length of the unknown prefix on each of these consecutive lines."""
-    starts = [_report_start(text) for text in texts]
+def learned_prefixes(texts: list[str], starts: list[int | None]) -> list[int]:
+    """The length of the unknown prefix on each of these consecutive lines, given each one's `report_start`."""
     lengths = [start or 0 for start in starts]
     if not any(lengths):
         return lengths
@@ -55,15 +53,19 @@ def learned_prefixes(texts: list[str]) -> list[int]:
     return lengths
 
 
-def _report_start(text: str) -> int | None:
-    if _own_start.match(text):
-        return 0
-    found = _start.search(text, 0, _PREFIX_CHARACTERS + 80)
+def report_start(text: str) -> int | None:
+    """Where in the line a report's own text begins."""
+    found = _start().search(text, 0, _PREFIX_CHARACTERS + 80) if text else None
     if not found:
         return None
     prefix = text[: found.start()]
     is_in_string = prefix.count('"') % 2 and "=0x" in prefix
     return 0 if is_in_string or _live_frame.search(prefix[-40:]) else found.start()
+
+
+@cache
+def _start() -> re.Pattern[str]:
+    return re.compile(rf"(?<![A-Za-z0-9#=*])(?:{LINE_START})")
 
 
 @lru_cache(maxsize=64)

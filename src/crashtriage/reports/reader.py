@@ -55,6 +55,10 @@ class Reader:
         # Set where a debugger shows that the program was started again.
         self.run: int | None = None
 
+    @classmethod
+    def may_begin_with(cls, text: str) -> bool:
+        return any(pattern.match(text) for pattern, opens, _ in cls._handlers if opens)
+
     def take(self, line: Line) -> bool:
         """Reads the line if it is part of this report."""
         if not self.read(line):

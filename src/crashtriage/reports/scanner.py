@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from crashtriage import limits
 from crashtriage.model import Crash, Source
-from crashtriage.reports.formats import marker_positions
+from crashtriage.reports.markers import marker_positions
 from crashtriage.reports.splitter import LOOK_BACK_LINES, Report, Splitter
 from crashtriage.reports.transport import Transport
 
-_BATCH_LINES = 256
+_BATCH_LINES = 160
 _LOOK_BACK_BYTES = 64 * 1024
 _WRAPPED_LINES = 3
+_MOST_FALSE_STARTS = 100_000
 _LIVE_BATCH_SECONDS = 0.1
 
 
@@ -36,6 +37,7 @@ class Scanner:
         self._partial = b""
         self._number = 1
         self._skipped = b""
+        self._false_starts: set[int] = set()
         self._batch: list[str] = []
         self._batch_size = _BATCH_LINES
         self._batch_began = 0.0
@@ -44,12 +46,15 @@ class Scanner:
         if b"\n" not in chunk:
             # Where no line ends in a line feed, carriage returns end them.
             chunk = chunk.removesuffix(b"\r").replace(b"\r", b"\n") if chunk.count(b"\r") > 2 else chunk
-        end = chunk.rfind(b"\n") + 1
-        if end:
-            lines, self._partial = self._partial + chunk[:end], chunk[end:]
-            yield from self._scan(lines, now)
-        else:
+        first_end, end = chunk.find(b"\n") + 1, chunk.rfind(b"\n") + 1
+        if not end:
             self._partial = _shortened(self._partial + chunk, limits.LINE_BYTES + 16)
+            return
+        # The line that the last chunk began is scanned apart, to spare copying this one.
+        begun, self._partial = self._partial, chunk[end:]
+        if begun:
+            yield from self._scan(begun + chunk[:first_end], 0, len(begun) + first_end, now)
+        yield from self._scan(chunk, first_end if begun else 0, end, now)
 
     def expire(self, now: float) -> Iterator[Report]:
         """On a live pipe: reads what waits for a fuller batch, and ends the reports that have gone quiet."""
@@ -66,44 +71,52 @@ class Scanner:
 
     def finish(self, now: float = 0.0) -> Iterator[Report]:
         if self._partial:
-            yield from self._scan(self._partial + b"\n", now)
+            yield from self._scan(self._partial + b"\n", 0, len(self._partial) + 1, now)
         yield from self._read_batch(flush=True)
         yield from self._splitter.finish()
 
-    def _scan(self, data: bytes, now: float) -> Iterator[Report]:
-        position = 0
+    def _scan(self, data: bytes, position: int, end: int, now: float) -> Iterator[Report]:
         markers = None
-        while position < len(data):
+        while position < end:
             if not self._batch and not self._splitter.is_reading:
-                yield from self._read_batch(flush=True)
+                yield from self.catch_up()
             if not self._batch and not self._splitter.is_reading:
                 markers = markers or iter(marker_positions(data))
-                start = self._next_report(data, position, markers)
+                start = self._next_report(data, position, end, markers)
                 self._skip(data, position, start)
                 position = start
-                if position == len(data):
+                if position == end:
                     return
                 self._look_back(now)
-            end = _after_lines(data, position, self._batch_size - len(self._batch))
-            self._add(data[position:end], now)
-            position = end
+            after = _after_lines(data, position, end, self._batch_size - len(self._batch))
+            self._add(data[position:after], now)
+            position = after
             if len(self._batch) >= self._batch_size:
                 yield from self._read_batch(flush=False)
 
-    def _next_report(self, data: bytes, position: int, markers: Iterator[int]) -> int:
+    def _next_report(self, data: bytes, position: int, end: int, markers: Iterator[int]) -> int:
         for marker in markers:
-            if marker >= position:
+            if position <= marker < end:
                 start = data.rfind(b"\n", 0, marker) + 1
-                trial = Transport()
-                lines = trial.feed(0, _decoded(data[start : _after_lines(data, start, _WRAPPED_LINES)])) + trial.flush()
-                if lines and self._splitter.reader_for(lines[0]):
-                    return start
                 position = data.find(b"\n", marker)
-        return len(data)
+                # Chatter repeats itself, behind a prefix in which only the numbers change.
+                gist = hash((data[start:marker].translate(None, b"0123456789"), data[marker:position]))
+                if gist not in self._false_starts:
+                    if self._begins_report(data[start : _after_lines(data, start, end, _WRAPPED_LINES)]):
+                        return start
+                    if len(self._false_starts) < _MOST_FALSE_STARTS:
+                        self._false_starts.add(gist)
+        return end
+
+    def _begins_report(self, data: bytes) -> bool:
+        trial = Transport()
+        lines = trial.feed(0, _decoded(data)) + trial.flush()
+        return bool(lines and self._splitter.reader_for(lines[0]))
 
     def _skip(self, data: bytes, start: int, end: int) -> None:
         self._number += data.count(b"\n", start, end)
-        self._skipped = (self._skipped + data[max(start, end - _LOOK_BACK_BYTES - 1) : end])[-_LOOK_BACK_BYTES - 1 :]
+        last = data[max(start, end - _LOOK_BACK_BYTES - 1) : end]
+        self._skipped = last if len(last) > _LOOK_BACK_BYTES else (self._skipped + last)[-_LOOK_BACK_BYTES - 1 :]
 
     def _look_back(self, now: float) -> None:
         lines = self._skipped.split(b"\n")[len(self._skipped) > _LOOK_BACK_BYTES : -1][-LOOK_BACK_LINES:]
@@ -125,11 +138,9 @@ class Scanner:
         yield from self._splitter.feed(lines + self._transport.flush() if flush else lines, self._batch_began)
 
 
-def _after_lines(data: bytes, position: int, count: int) -> int:
-    for _ in range(count):
-        position = data.find(b"\n", position) + 1
-        if position == len(data):
-            break
+def _after_lines(data: bytes, position: int, end: int, count: int) -> int:
+    while count and position < end:
+        position, count = data.find(b"\n", position) + 1, count - 1
     return position
 
 

@@ -9,7 +9,7 @@ from crashtriage import limits
 from crashtriage.model import Crash, Line, Source
 from crashtriage.reports import listings
 from crashtriage.reports.architecture import infer_architecture
-from crashtriage.reports.formats import formats_for
+from crashtriage.reports.markers import formats_for
 from crashtriage.reports.reader import CPU_LINE, Reader
 
 LOOK_BACK_LINES = 200
@@ -57,11 +57,12 @@ class Splitter:
 
     def reader_for(self, line: Line) -> Reader | None:
         """A reader that has taken this line as its first, if the line can begin a report."""
-        for report_format in formats_for(line.text):
-            reader = report_format.reader()(self._source)
-            reader.keeps_all_stacks = self._keeps_all_stacks
-            if reader.take(line):
-                return reader
+        for kind in (entry.reader() for entry in formats_for(line.text)):
+            if kind.may_begin_with(line.text):
+                reader = kind(self._source)
+                reader.keeps_all_stacks = self._keeps_all_stacks
+                if reader.take(line):
+                    return reader
         return None
 
     def feed(self, lines: list[Line], now: float) -> Iterator[Report]:

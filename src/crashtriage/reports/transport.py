@@ -7,8 +7,9 @@ from crashtriage import limits
 from crashtriage.model import Line
 from crashtriage.reports import wraps
 from crashtriage.reports.logcat import Logcat
+from crashtriage.reports.markers import has_marker
 from crashtriage.reports.markup import strip_markup
-from crashtriage.reports.prefixes import known_prefix, learned_prefixes, starts_report_line
+from crashtriage.reports.prefixes import known_prefix, learned_prefixes, report_start, starts_report_line
 
 _run_on_frame = re.compile(r"(?:(?<=\S) |(?<=backtrace:))(?= {0,16}#\d{1,6} {1,4}(?:pc [0-9a-fx]{4}|0x[0-9a-f]{4}))")
 _MOST_PIECES = 64
@@ -41,14 +42,8 @@ class Transport:
 
     def feed(self, first_number: int, texts: list[str]) -> list[Line]:
         rows = self._peeled(first_number, texts)
-        pieces = [
-            wraps.Piece(
-                len(row.raw), row.is_orphan, (row.raw[:1].islower() and row.raw[-1] != ":") or row.raw[:1].isdigit()
-            )
-            for row in rows
-        ]
-        is_unchanged = self._column is not None and all(piece.width <= self._column for piece in pieces)
-        self._column = self._column if is_unchanged else wraps.wrap_column(pieces)
+        if self._column is None or any(len(row.raw) > self._column for row in rows):
+            self._column = wraps.wrap_column([row.raw for row in rows], [row.is_orphan for row in rows])
         lines: list[Line] = []
         for row in rows:
             if not (self._waiting and self._joined(self._waiting, row)):
@@ -69,21 +64,34 @@ class Transport:
         rows = []
         for number, text in enumerate(texts, first_number):
             raw = strip_markup(text)
+            stripped = raw.strip()
+            if stripped[:1] == "#" and stripped[1:2].isdigit() and starts_report_line(stripped):
+                rows.append(_Row(Line(number, stripped), raw, False, False, 0, is_report=True))
+                continue
             length, quotes = known_prefix(raw)
             line = Line(number, raw[length:].strip(), quoted=quotes > 0)
             is_logcat = self._logcat.peel(line)
-            if is_logcat:
-                line.text = line.text.strip()
-            rows.append(_Row(line, raw, is_logcat, is_logcat or length > 0, quotes))
-        for row, length in zip(rows, learned_prefixes([row.line.text for row in rows]), strict=True):
+            line.text = line.text.strip()
+            rows.append(_Row(line, raw, is_logcat, is_logcat or length > 0, quotes, starts_report_line(line.text)))
+        # Behind logcat's own prefix another is rare, and nearly all of a log is chatter that the search is wasted on.
+        starts = [
+            0
+            if row.is_report
+            else None
+            if row.is_logcat and not has_marker(row.line.text)
+            else report_start(row.line.text)
+            for row in rows
+        ]
+        for row, length in zip(rows, learned_prefixes([row.line.text for row in rows], starts), strict=True):
             if length:
                 row.line.text = row.line.text[length:].strip()
-                row.is_prefixed = True
-            row.is_report = starts_report_line(row.line.text)
+                row.is_prefixed, row.is_report = True, starts_report_line(row.line.text)
         return rows
 
     def _joined(self, head: _Row, tail: _Row) -> bool:
         """Adds `tail` to `head` if it is the rest of it."""
+        if tail.is_logcat or (tail.is_report and tail.quotes <= head.quotes):
+            return False
         text, rest = head.line.text, tail.line.text
         if not text or not rest or head.pieces > _MOST_PIECES or len(text) > limits.LINE_BYTES:
             return False
@@ -93,7 +101,7 @@ class Transport:
             rest = tail.raw.split(">", head.quotes)[-1].strip()
         if len(head.raw) == self._column and (tail.is_orphan or has_stray_quote):
             joiner = " " if head.raw.endswith(" ") or tail.raw.startswith(" ") or wraps.drops_space(rest) else ""
-        elif head.is_report and not tail.is_report and not tail.is_logcat:
+        elif head.is_report and not tail.is_report:
             inside_brackets = wraps.open_brackets(text) > 0
             if tail.is_prefixed and not tail.line.quoted:
                 belongs = inside_brackets and (wraps.ends_open(text) or "=" in rest[:40])

@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
-from typing import NamedTuple
 
 _NARROWEST_WRAP = 60
 _USUAL_COLUMNS = (80, 100, 120, 132)
+_mid_word = re.compile(r"[a-z0-9](?!.*:$)")
 _string = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|\'\\?.\'')
 _open_end = re.compile(
     r"(?:[,(=]|\b(?:in|at|from|pc|code|fault|addr|address:?|[tp]id:?|name:|fingerprint:|signal|on))$"
@@ -17,7 +16,8 @@ _register_name = re.compile(r" [g-z]\w{1,5}$")
 _place = re.compile(r"[^\s:]++:\d+(?::\d+)?(?: \(|$)")
 _placed = re.compile(r":\d+$")
 _tail = re.compile(
-    r"const \(|const$|at [^\s(]++$|\((?!gdb\)|lldb\))|>>>|<<<|in tid |tid \d|pid \d|code -?\d|fault addr|addr |0x[0-9a-f]+ in tid"
+    r"const \(|const$|at [^\s(]++$|\((?!gdb\)|lldb\))|>>>|<<<"
+    r"|in tid |tid \d|pid \d|code -?\d|fault addr|addr |0x[0-9a-f]+ in tid"
 )
 _word_end = re.compile(
     r"(?:[,)>*&\]]|[^:]:|\b(?:unsigned|signed|const|long|short|int|char|void|bool|operator|anonymous|in|at|from|pc"
@@ -25,26 +25,19 @@ _word_end = re.compile(
 )
 
 
-class Piece(NamedTuple):
-    """One line as it stands in the input. An orphan begins as no line of a report or of a log does."""
+def wrap_column(lines: list[str], orphans: list[bool]) -> int | None:
+    """The column at which these lines were cut: the one that lines reach and do not pass, with orphans after them.
 
-    width: int
-    is_orphan: bool
-    begins_in_mid_word: bool
-
-
-def wrap_column(pieces: list[Piece]) -> int | None:
-    """The column at which these lines were cut: the one that lines reach and do not pass, with orphans after them."""
-    lines_of = Counter(piece.width for piece in pieces[:-1] if piece.width >= _NARROWEST_WRAP)
-    cuts = [(head, tail) for head, tail in pairwise(pieces) if tail.is_orphan and head.width >= _NARROWEST_WRAP]
+    An orphan is a line that begins as no line of a report or of a log does.
+    """
+    cuts = [at for at in range(len(lines) - 1) if orphans[at + 1] and len(lines[at]) >= _NARROWEST_WRAP]
     # A table has rows of one width too, but they are all orphans.
-    for width, _ in Counter(
-        head.width for head, _ in cuts if not head.is_orphan or head.width in _USUAL_COLUMNS
-    ).most_common(2):
-        tails = [tail for head, tail in cuts if head.width == width]
-        longer = sum(lines for other, lines in lines_of.items() if other > width)
-        is_plain = len(tails) >= 2 or (width in _USUAL_COLUMNS and tails[0].begins_in_mid_word)
-        if is_plain and len(tails) * 2 > lines_of[width] and longer * 4 <= len(tails):
+    widths = Counter(len(lines[at]) for at in cuts if not orphans[at] or len(lines[at]) in _USUAL_COLUMNS)
+    for width, _ in widths.most_common(2):
+        tails = [lines[at + 1] for at in cuts if len(lines[at]) == width]
+        is_plain = len(tails) >= 2 or (width in _USUAL_COLUMNS and _mid_word.match(tails[0]))
+        reaching, longer = sum(len(line) == width for line in lines[:-1]), sum(len(line) > width for line in lines)
+        if is_plain and len(tails) * 2 > reaching and longer * 4 <= len(tails):
             return width
     return None
 

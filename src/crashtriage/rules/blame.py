@@ -1,10 +1,9 @@
 """Finds the first frame that is the program's own, beneath the machinery that only carried out the death."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 
-from crashtriage.model import Crash, Frame
+from crashtriage.model import DEEPEST_SIGNAL_HANDLER, Crash, Frame
 from crashtriage.names import last_identifier, plain_symbol, words_in
 from crashtriage.rules.catalogue import names
 from crashtriage.rules.facts import frame_among
@@ -15,23 +14,23 @@ _WRAPPER_WORDS = {"fatal", "abort", "assert", "assertion", "panic", "die", "unre
 _LOG_WORDS = {"log", "logv", "vlog", "fail", "failed", "failure", "error"}
 _FILLER_WORDS = {"handler", "handle", "report", "internal", "impl", "message", "msg", "with", "on", "check", "v", "f"}
 _DEEPEST_WRAPPER = 4
-_DEEPEST_HANDLER = 24
 _java_method = re.compile(r"(?:\S+ )?((?:[\w$]+\.)+[\w$<>-]+)(?:\(.*)?$")
 _JAVA_CODE = (".apk", ".jar", ".dex", ".vdex", ".odex", ".oat")
 
 
-def assign_blame(crash: Crash, skipped: Sequence[Names] = ()) -> None:
+def assign_blame(crash: Crash, skipped: Names | None = None) -> None:
     """`skipped` holds the functions and modules that a team's rules say to pass over."""
     for frames in (crash.frames, *(stack.frames for stack in crash.stacks)):
         for frame in frames:
-            frame.is_runtime = _is_runtime(frame.function, frame.module, frame.file) or any(
-                frame.module in more or (frame.function is not None and plain_symbol(frame.function) in more)
-                for more in skipped
-            )
+            frame.is_runtime = _is_runtime(frame.function, frame.module, frame.file)
+            if skipped and (frame.module in skipped or plain_symbol(frame.function or "") in skipped):
+                frame.is_runtime = True
     frames = crash.frames
     _pass_over(
         frames,
-        max((at + 1 for at, frame in enumerate(frames[:_DEEPEST_HANDLER]) if frame.returns_from_signal), default=0),
+        max(
+            (at + 1 for at, frame in enumerate(frames[:DEEPEST_SIGNAL_HANDLER]) if frame.returns_from_signal), default=0
+        ),
     )
     _pass_over(frames, _below_jni(frames))
     if crash.signal.name in (None, "SIGABRT", "SIGTRAP", "SIGILL"):
@@ -58,7 +57,7 @@ def _is_runtime(function: str | None, module: str | None, file: str | None) -> b
         return True
     if module in names("runtime_modules") or file in names("runtime_files"):
         return True
-    return function is not None and any(plain_symbol(function) in names(kind) for kind in _RUNTIME_LISTS)
+    return function is not None and plain_symbol(function) in names(*_RUNTIME_LISTS)
 
 
 def _pass_over(frames: list[Frame], count: int) -> None:

@@ -29,5 +29,5 @@ def causes() -> dict[str, Cause]:
 
 
 @cache
-def names(kind: str) -> Names:
-    return Names(table("frames.toml")[kind].split())
+def names(*kinds: str) -> Names:
+    return Names(name for kind in kinds for name in table("frames.toml")[kind].split())

@@ -96,14 +96,14 @@ class Words:
             if frame.arguments and facts.is_abort(crash)
             for text in re.findall(r'"([^"]{8,400})"', frame.arguments)
         ]
-        self._lines = [(line, False) for line in crash.statements + arguments]
+        self.lines = [(line, False) for line in crash.statements + arguments]
         if not crash.message and (facts.is_abort(crash) or crash.signal.name in ("SIGTRAP", "SIGILL")):
-            self._lines += [
+            self.lines += [
                 (line, True) for line in reversed(facts.last_words(crash)) if _is_program_output(line, crash)
             ]
 
     def find(self, patterns: list[str]) -> tuple[Line, list[str], bool] | None:
-        for line, is_logged in self._lines:
+        for line, is_logged in self.lines:
             for pattern in patterns:
                 if (captures := search(pattern, line.text)) is not None:
                     return line, captures, is_logged
@@ -119,4 +119,4 @@ def _is_program_output(line: Line, crash: Crash) -> bool:
 
 def findings(crash: Crash, rules: list[DeclaredRule]) -> Iterator[Finding]:
     words = Words(crash)
-    yield from filter(None, (rule.apply(crash, words) for rule in rules))
+    yield from filter(None, (rule.apply(crash, words) for rule in rules if words.lines or not rule.message))

@@ -28,7 +28,9 @@ class Names:
         self._exact = {pattern for pattern in patterns if "*" not in pattern}
         self._prefixes = tuple(pattern[:-1] for pattern in patterns if pattern.find("*") == len(pattern) - 1 >= 0)
         # Line feeds, which no name holds, pin a pattern to both ends.
-        self._others = [f"\n{pattern}\n" for pattern in patterns if "*" in pattern[:-1]]
+        self._others = [
+            (max(pattern.split("*"), key=len), f"\n{pattern}\n") for pattern in patterns if "*" in pattern[:-1]
+        ]
 
     def __bool__(self) -> bool:
         return bool(self._exact or self._prefixes or self._others)
@@ -38,4 +40,5 @@ class Names:
             return False
         if name in self._exact or name.startswith(self._prefixes):
             return True
-        return any(search(pattern, f"\n{name}\n") is not None for pattern in self._others)
+        whole = f"\n{name}\n"
+        return any(piece in whole and search(pattern, whole) is not None for piece, pattern in self._others)

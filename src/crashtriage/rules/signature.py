@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 
 from crashtriage.model import Crash, Frame, Signature
 from crashtriage.names import bare_name, recursion
@@ -15,12 +16,16 @@ _FAULTS = ("null-dereference", "invalid-access", "stack-overflow", "unknown")
 
 def signature(crash: Crash) -> Signature:
     own = [frame for frame in crash.frames[crash.blame :] if not frame.is_runtime] or crash.frames
-    labels = [_label(frame) for frame in own[:256]]
-    cycle = recursion(labels) if crash.verdict.cause == "stack-overflow" else None
-    if cycle:
+    labels: Iterable[str] = map(_label, own)
+    if crash.verdict.cause == "stack-overflow" and (cycle := recursion(labels := list(labels))):
         # The stack can run out anywhere in the cycle, or in anything that the cycle calls.
-        labels = sorted(set(labels[cycle.start : cycle.start + cycle.length]))
-    parts = list(dict.fromkeys(filter(None, labels)))[:_FRAMES]
+        labels = sorted(labels[cycle.start : cycle.start + cycle.length])
+    parts: list[str] = []
+    for label in labels:
+        if label and label not in parts:
+            parts.append(label)
+        if len(parts) == _FRAMES:
+            break
     if crash.blame is None:
         parts += _without_stack(crash)
     elif is_abort(crash):

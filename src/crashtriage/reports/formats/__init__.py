@@ -1,11 +1,8 @@
 """The register of formats. A format is one file in this folder and one entry in FORMATS."""
 
-import re
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
-
-from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 from crashtriage.reports.reader import Reader
 
@@ -29,9 +26,8 @@ class Format(NamedTuple):
 FORMATS = (
     Format(
         "android.AndroidReader",
-        ("*** *** ***", "Build fingerprint:", "Fatal signal", ", tid: ", " (SIG", "Abort message", " pc 0", "0 pc ",
-         "#00 0x", "0  pc ", "1 pc ", "1  pc ", "Crashed: ", "----- pid ", "sysTid=", "Tombstone maker",
-         "Record By Bugly"),
+        ("*** *** ***", "Build fingerprint:", "Fatal signal", ", tid: ", "(SIG", "Abort message", " pc 0", "0 pc ",
+         "#00 0x", "0  pc ", "Crashed: ", "----- pid ", "sysTid=", "By Bugly"),
         r"\*\*\* \*\*\* \*\*\*|--- --- --- ---|Build fingerprint:|Fatal signal \d|pid: \d{1,8}, p?[tp]id: "
         r"|signal \d{1,2} \(SIG|Abort message:|ABI: '|Revision: '|backtrace:$|Crashed: Thread|----- pid \d"
         r"|#\d{2,6} {1,8}pc(?![a-z])|(?:[xr]\d\d?|[er][a-z]{2}|ip|lr|sp)"
@@ -40,7 +36,7 @@ FORMATS = (
     ),
     Format(
         "android_memory.AndroidMemoryReader",
-        ("Kill '", "Killing '", "pthread_create", "Could not allocate JNI", "mmap failed", "Failed anonymous mmap"),
+        ("Kill '", "Killing '", "pthread_create", "Could not allocate JNI", "mmap failed", "nonymous mmap"),
     ),
     Format(
         "sanitizer.SanitizerReader",
@@ -50,29 +46,29 @@ FORMATS = (
     ),
     Format(
         "llvm.LlvmReader",
-        ("Stack dump", "PLEASE submit a bug", "LLVM ERROR:", "PrintStackTrace", "frontend command failed"),
+        ("Stack dump", "PLEASE submit a bug", "LLVM ERROR:", "PrintStackTrace"),
         r"Stack dump:|PLEASE submit a bug|LLVM ERROR:",
     ),
     Format(
         "valgrind.ValgrindReader",
-        ("== Invalid ", "== Conditional ", "== Use of un", "== Syscall p", "== Process term", "== Mismatched ",
-         "== Jump to ", "== Source and", "definitely lost", "possibly lost", "unhandled instruction",
-         "== Possible data", "== Stack overflow", "Invalid read of", "Invalid write of", "Invalid free()"),
+        ("== Conditional ", "== Use of un", "== Syscall p", "== Process term", "== Mismatched ", "== Jump to ",
+         "== Source and", "ly lost", "unhandled instruction", "== Possible data", "== Stack", "Invalid read",
+         "Invalid write", "Invalid free()"),
     ),
     Format(
         "lldb.LldbReader",
-        ("stop reason", "frame #", "(lldb)"),
+        ("stop reason", "frame #"),
         r"thread #\d{1,5}[,:]|frame #\d{1,6}: |\(lldb\)",
     ),
     Format(
         "hotspot.HotspotReader",
-        ("has been detected by the Java", ") at pc=", "Problematic frame", "for the Java Runtime Env"),
+        ("the Java Runtime", ") at pc=", "Problematic frame"),
         r"# A fatal error has|# {1,3}SIG[A-Z]{3,4} \(0x|# Problematic frame|# (?:JRE version|Java VM):",
     ),
     Format(
         "kernel.KernelReader",
-        ("segfault at", "] trap ", "general protection", "oom-kill", "ut of memory: Kill", "Killed process",
-         "]: unhandled ", "undefined instruction: pc", "unexpected fatal signal"),
+        ("segfault at", "] trap ", "general protection", "oom-kill", "ut of memory", "Killed", "]: unhandled ",
+         "undefined instruction: pc"),
         r"Code: [0-9a-f<]{2}",
     ),
     Format(
@@ -82,36 +78,32 @@ FORMATS = (
     ),
     Format(
         "glog.GlogReader",
-        ("*** Aborted at", "*** SIG", "Check failure stack", "PC: @", "@     0x", "@ 0x"),
+        ("*** Aborted at", "*** SIG", "Check fail", "PC: @", "@     0x", "@ 0x"),
         r"\*\*\* (?:Aborted at|SIG|Check failure)|PC: @|@ {1,20}0x[0-9a-f]",
     ),
     Format(
         "backtrace.BacktraceReader",
-        (")[0x", ") [0x", ".so!", ".dll!", "received signal SIG", "Backtrace for this error", " in ???", "SIGILL: ",
-         "SIGSEGV: ", "SIGABRT: ", ".so 0x", ".so  ", ".dylib ",
-         "Received signal ", "Caught signal ", "Process received signal"),
+        (")[0x", ") [0x", ".so!", ".dll!", "Backtrace for this error", " in ??", "SIGILL: ", ".so  ", ".dylib ",
+         "eceived signal", "Caught signal "),
     ),
     Format(
         "gdb.GdbReader",
-        ("SIGSEGV", "SIGILL", "SIGBUS", "SIGABRT", "SIGFPE", "SIGTRAP", "SIGSYS", "terminated with signal", "(gdb)",
-         "#0  ", "#1  ", "#2  ", "() from ", " in ?? (", " 0x0000", "@entry=", "<optimized out>",
-         "Core was generated", "Starting program:", "Breakpoint ", "received signal", "(LWP "),
+        (" SIG", "(signal SIG", "terminated with signal", "#0  ", "#1  ", "() from ", " in ??", " 0x0000", "@entry=",
+         "<optimized out>", "Core was generated", "Starting program:", "Breakpoint ", "eceived signal", "(LWP "),
         r"\(gdb\)|Program (?:received|terminated with) signal|Thread \d{1,5} (?:\"|\((?:Thread|LWP|process))"
         r"|Core was generated|Starting program:|# ?\d{1,6} {1,3}(?:0x[0-9a-f]{4}|[\w:~<?][^ ]{0,200} \(|<signal)"
         r"|(?:=>|->) {1,3}0x[0-9a-f]{4}",
     ),
     Format(
         "messages.MessageReader",
-        ("terminate called", "terminating ", "Assertion", "ssertion failed", "free(): ", "malloc(): ", "alloc(): ",
-         "double free", "corrupted ", "munmap_chunk", "malloc_consolidate", "***: ", "*** Error in", "*** glibc",
-         "panicked at", "memory allocation of", "pure virtual method", "Check failed", "Segmentation fault",
-         "segmentation fault", "Illegal instruction", "illegal hardware", "Bus error", "bus error", "Abort", "Killed",
-         "(core dumped)", "oating point exception", "Trace/", "Bad system call", "uncaught target signal",
-         "Fatal Python error", "while loading shared", "symbol lookup error", "memory exhausted",
-         "out of memory allocating", "heap out of memory", "has overflowed its stack", "malloc: ***", "FORTIFY: ",
-         "Scudo ERROR", "JNI DETECTED ERROR", "JNI ERROR (app", "CANNOT LINK", "(signal: ", "' not found (required",
-         "by signal SIG", "OOMKilled",
-         "UNREACHABLE exec"),
+        ("terminate called", "terminating ", "ssertion", "free(): ", "malloc(): ", "alloc(): ", "double free",
+         "corrupted ", "munmap_chunk", "_consolidate", "***: ", "*** Error in", "*** glibc", "panicked at",
+         "memory allocation of", "pure virtual method", "Check fail", "egmentation fault", "Illegal instruction",
+         "illegal hardware", "us error", "Abort", "Killed", "oating point exception", "Trace/",
+         "Bad system call", "uncaught target signal", "Fatal Python error", "while loading shared",
+         "symbol lookup error", "memory exhausted", "ut of memory", "has overflowed its stack", "malloc: ***",
+         "FORTIFY: ", "Scudo ERROR", "JNI DETECTED ERROR", "JNI ERROR (app", "CANNOT LINK", "(signal: ",
+         "' not found (required", "by signal SIG", "OOMKilled", "UNREACHABLE exec"),
         r"terminate called |terminating (?:with|due to) uncaught|what\(\): "
         # Not where they go on from a sentence.
         r"|(?<![a-z,] )(?<!['\"`])(?:(?:free|malloc|realloc|munmap_chunk)\(\): [a-z]|double free or corruption \("
@@ -121,28 +113,6 @@ FORMATS = (
 )  # fmt: skip
 
 LINE_START = "|".join(entry.starts for entry in FORMATS if entry.starts)
-
-# Browsers and editors turn spaces into no-break ones, which are undone only after the markers have been searched.
-_MARKERS = [
-    (spelling.encode(), entry)
-    for entry in FORMATS
-    for marker in entry.markers
-    for spelling in {marker, marker.replace(" ", "\xa0"), marker.replace(" ", "&nbsp;")}
-]
-_search = BytesAhoCorasick([marker for marker, _ in _MARKERS], MatchKind.Standard)
-_numbered = re.compile(r"#? ?\d{1,6} +\S")
-
-
-def marker_positions(data: bytes) -> list[int]:
-    return [start for _, start, _ in _search.find_matches_as_indexes(data)]
-
-
-def formats_for(text: str) -> list[Format]:
-    """The formats of which this line may be the first."""
-    if _numbered.match(text) and (text[0] == "#" or " 0x" in text or " pc " in text):
-        return list(FORMATS)
-    found = {_MARKERS[index][1].name for index, _, _ in _search.find_matches_as_indexes(text.encode(), True)}
-    return [entry for entry in FORMATS if entry.name in found] if found else []
 
 
 @cache

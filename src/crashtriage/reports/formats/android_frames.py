@@ -5,6 +5,8 @@ import re
 from crashtriage.model import Frame
 from crashtriage.reports.frames import set_function, set_module, set_source, without_build_id
 
+# Nearly every frame is of this shape, which one match takes apart several times faster than the general way below.
+_usual = re.compile(r"(/[^ !]++)(?: \((?!offset |deleted|<|\?)(.+)\+(\d{1,12})\))?(?: \(BuildId: ([0-9a-f]{8,64})\))?")
 _container_offset = re.compile(r" ?\(offset 0x([0-9a-f]{1,16})\)")
 _bugly_id = re.compile(r"\[[\w-]{3,16}::\w{0,64}\]$")
 _library = re.compile(r"[\w.+@!-]{1,255}\.(?:so|apk|oat|odex|vdex|jar|dex)")
@@ -13,6 +15,12 @@ _library = re.compile(r"[\w.+@!-]{1,255}\.(?:so|apk|oat|odex|vdex|jar|dex)")
 def tombstone_frame(number: int, pc: int | None, text: str) -> Frame:
     """`text` is what follows the pc: `path (offset N) (function+N) (BuildId: …)`, any part missing."""
     frame = Frame(number, pc, offset_base="android")
+    if usual := _usual.fullmatch(text):
+        frame.path, frame.function, function_offset, frame.build_id = usual.groups()
+        frame.module, frame.offset = usual[1].rpartition("/")[2], pc
+        if function_offset:
+            frame.function_offset, frame.symbols = int(function_offset), "report"
+        return frame
     text = without_build_id(frame, text)
     if text.endswith("]") and (bugly := _bugly_id.search(text[-90:])):
         text = text.removesuffix(bugly[0]).rstrip()

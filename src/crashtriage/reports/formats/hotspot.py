@@ -91,7 +91,7 @@ class HotspotReader(Reader):
 
     @reads(rf"(?:\w{{2,6}} ?=0x{HEX}(?:, *|$)){{1,8}}$")
     def registers(self, found: Match, line: Line) -> None:
-        for name, value in re.findall(r"(\w+) ?=0x(\w+)", line.text):
+        for name, value in re.findall(r"(\w{2,6}) ?=0x(\w+)", line.text):
             name = re.sub(r"^r(?=\d)", "x", name.lower()) if self.crash.arch == "arm64" else name.lower()
             self.crash.registers.setdefault(name, int(value, 16))
 

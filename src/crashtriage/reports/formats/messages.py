@@ -33,7 +33,6 @@ _OBITUARIES = (
     rf"collect2: fatal error: ld terminated with signal \d+ \[{_SIGNAL}",
     r"(?:.{0,600}\(signal: \d+,|fish: .{0,400} terminated by signal) (?P<name>SIG[A-Z]+)",
 )
-_OBITUARY_WORDS = re.compile(r"(?i)fault|illegal|bus e|abort|iot i|floating|trace|bad sys|killed|SIG")
 
 
 class MessageReader(Reader):
@@ -77,16 +76,24 @@ class MessageReader(Reader):
     def place(self, found: Match, line: Line) -> bool:
         return bool(self.stack) and set_source(self.stack[-1], found[1])
 
-    @reads(r"", opens=True)
-    def other_line(self, found: Match, line: Line) -> bool:
+    @reads(r"(?i).{0,1000}?(?:fault|illegal|bus e|abort|iot i|floating|trace|bad sys|killed|SIG)", opens=True)
+    def obituary(self, found: Match, line: Line) -> bool:
+        if not self._has_ended and not line.priority:
+            for pattern in _OBITUARIES:
+                if obituary := re.match(pattern, line.text):
+                    return self._read_obituary(obituary.groupdict(), line)
+        return self.panic_message(found, line)
+
+    @reads(r"")
+    def panic_message(self, found: Match, line: Line) -> bool:
+        """Newer Rust ends its first line with a colon, and gives the message on the next."""
         message = self.crash.message or ""
-        if "panicked at" in message and message.endswith(":") and line.number == (self.crash.source.last_line or 0) + 1:
+        is_next = (
+            "panicked at" in message and message.endswith(":") and line.number == (self.crash.source.last_line or 0) + 1
+        )
+        if is_next:
             self._add_detail(line, line.text)
-            return True
-        if self._has_ended or line.priority or not _OBITUARY_WORDS.search(line.text):
-            return False
-        obituary = next(filter(None, (re.match(pattern, line.text) for pattern in _OBITUARIES)), None)
-        return obituary is not None and self._read_obituary(obituary.groupdict(), line)
+        return is_next
 
     def _read_obituary(self, said: dict[str, str | None], line: Line) -> bool:
         name = said.get("name") or signals.DESCRIPTIONS.get((said.get("words") or "").lower())

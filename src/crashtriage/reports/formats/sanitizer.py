@@ -148,7 +148,7 @@ class SanitizerReader(Reader):
 
     @reads(rf"(?:\w{{1,3}}(?:\[\d+\])? = 0x{HEX}(?: +|$)){{1,8}}$")
     def registers(self, found: Match, line: Line) -> None:
-        for name, value in re.findall(r"(\S+) = 0x(\w+)", line.text):
+        for name, value in re.findall(r"(\S{1,8}) = 0x(\w+)", line.text):
             self.crash.registers[re.sub(r"[\[\]]", "", name)] = int(value, 16)
 
     @reads(rf"SUMMARY: ({_TOOL}: .*)", opens=True)
