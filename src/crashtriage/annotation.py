@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import IO
 
 from crashtriage import limits
+from crashtriage.encoding import utf8_chunks
 from crashtriage.errors import CrashtriageError
 from crashtriage.model import Crash, Frame, Source, Stack
 from crashtriage.output.wording import inert
 from crashtriage.reports import protobuf
 from crashtriage.reports.inputs import CHUNK_BYTES, is_packed
-from crashtriage.reports.scanner import Scanner, utf8_chunks
+from crashtriage.reports.scanner import Scanner
 from crashtriage.symbols.symbolizer import Symbolizer
 
 

@@ -70,6 +70,11 @@ class Signal:
     report_line: int | None = None
 
     @property
+    def is_abort(self) -> bool:
+        """Before Android 4.4, bionic's abort() and Dalvik's ended by writing to these addresses."""
+        return self.name == "SIGABRT" or self.fault_address in (0xDEADBAAD, 0xDEADD00D)
+
+    @property
     def was_sent(self) -> bool:
         """A process raised it, so no instruction faulted. SI_KERNEL is x86's general protection fault."""
         return self.code is not None and self.code.startswith("SI_") and self.code != "SI_KERNEL"

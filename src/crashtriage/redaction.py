@@ -18,21 +18,25 @@ _NOT_DOMAINS = "so|apk|dex|oat|odex|vdex|art|jar"
 _KEYS = r"token|secret|passw(?:or)?d|pwd|api[_-]?key|access[_-]?key|private[_-]?key|credential|session[_-]?id|cookie"
 _SERIALS = r"serial(?:[ _.-]?n(?:o|umber))?|imei|imsi|meid|iccid|android[_ ]?id|device[_ ]?id"
 _VALUE = r"""(["'\]]{0,2} ?[=:] ?["'\[]?)(?!<\w+>|:)[^\s"',;&)\]]++"""
-_PATTERNS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"(?<=://)[^\s/@:]{1,128}:[^\s/@]{1,256}@", "<token>@"),
-        (rf"(?<![\w.+@-])[\w.+-]{{1,64}}+@(?:[A-Za-z0-9-]{{1,63}}+\.){{1,8}}(?!(?:{_NOT_DOMAINS})\b)[A-Za-z]{{2,24}}(?![\w@-]|\.\w)", "<email>"),
-        (r"\b(Bearer|Basic) [\w.~+/=-]{12,}", r"\1 <token>"),
-        (r"\b(?:eyJ[\w.-]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,})", "<token>"),
-        (r"\b(?:xox[abprs]-[\w-]{10,}|[sp]k[-_](?:live|test|proj|ant)[\w-]{10,}|sk-[A-Za-z0-9]{20,}|hf_[A-Za-z0-9]{30,})", "<token>"),
-        (rf"(?i)({_KEYS}){_VALUE}", r"\1\2<token>"),
-        (rf"(?i)({_SERIALS}){_VALUE}", r"\1\2<serial>"),
-        (r"(?i)\b(serial(?: number)?|imei) (?=[A-Z]{0,32}\d)\w{8,32}\b", r"\1 <serial>"),
-        (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b", "<serial>"),
-        (r"(?<![\w:])(?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}(?![\w:])", "<serial>"),
-    )
-]  # fmt: skip
+_EMAIL = (
+    r"(?<![\w.+@-])[\w.+-]{1,64}+@(?:[A-Za-z0-9-]{1,63}+\.){1,8}"
+    rf"(?!(?:{_NOT_DOMAINS})\b)[A-Za-z]{{2,24}}(?![\w@-]|\.\w)"
+)
+_KNOWN_TOKENS = (
+    r"\b(?:eyJ[\w.-]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}"
+    r"|xox[abprs]-[\w-]{10,}|[sp]k[-_](?:live|test|proj|ant)[\w-]{10,}|sk-[A-Za-z0-9]{20,}|hf_[A-Za-z0-9]{30,})"
+)
+_REPLACEMENTS = {
+    re.compile(r"(?<=://)[^\s/@:]{1,128}:[^\s/@]{1,256}@"): "<token>@",
+    re.compile(_EMAIL): "<email>",
+    re.compile(r"\b(Bearer|Basic) [\w.~+/=-]{12,}"): r"\1 <token>",
+    re.compile(_KNOWN_TOKENS): "<token>",
+    re.compile(rf"(?i)({_KEYS}){_VALUE}"): r"\1\2<token>",
+    re.compile(rf"(?i)({_SERIALS}){_VALUE}"): r"\1\2<serial>",
+    re.compile(r"(?i)\b(serial(?: number)?|imei) (?=[A-Z]{0,32}\d)\w{8,32}\b"): r"\1 <serial>",
+    re.compile(r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b"): "<serial>",
+    re.compile(r"(?<![\w:])(?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}(?![\w:])"): "<serial>",
+}
 # Not a version, which hangs on a name by a dot or a dash; nor a C++ name, which has no digit in its first part.
 _address = re.compile(
     r"(?<![\w.-])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)|(?<![\w:])(?=[a-fA-F:]{0,4}\d)[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,7}(?![\w:(])"
@@ -63,7 +67,7 @@ def redacted(crash: Crash) -> Crash:
 
 @lru_cache(maxsize=4096)
 def redact_text(text: str) -> str:
-    for pattern, replacement in _PATTERNS:
+    for pattern, replacement in _REPLACEMENTS.items():
         text = pattern.sub(replacement, text)
     return _address.sub(_without_address, _home.sub(r"\1<user>", text))
 

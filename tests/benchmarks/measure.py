@@ -14,7 +14,7 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def once(command, stdin=None):
+def once(command, stdin=None, statuses=(0, 3)):
     # A child's peak memory starts at its parent's, so a small process stands between this one and the command.
     helper = (
         "import os, subprocess, sys, time; start = time.perf_counter();"
@@ -27,7 +27,7 @@ def once(command, stdin=None):
         [sys.executable, "-S", "-c", helper, *map(str, command)], input=stdin or b"", capture_output=True, check=True
     )
     seconds, megabytes, status = done.stdout.split()
-    if int(status) not in (0, 3):
+    if int(status) not in statuses:
         raise RuntimeError(f"{command} exited with {int(status)}")
     return Cost(float(seconds), float(megabytes))
 

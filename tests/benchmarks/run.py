@@ -5,13 +5,14 @@ Works whose baseline or input is not given are skipped. Exits with 1 if a target
 
 import argparse
 import compileall
+import gzip
 import random
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from measure import CRASHTRIAGE, compare, report
+from measure import CRASHTRIAGE, compare, once, report
 
 import crashtriage
 from crashtriage.symbols.files import BinaryFile
@@ -142,8 +143,39 @@ def audit(folder, options):
         yield report("an AArch64 audit", ours, "llvm-objdump -d", theirs, least_speedup=3)
 
 
+def bad_input(folder, options):
+    """Each under a cap of 2 GB, beside a good report. The baseline is that report alone."""
+    good, generator = REPORTS / "arm64-dotprod.txt", random.Random(0)
+    library = bytearray((REPORTS.parent / "binaries/arm64/libocr.so").read_bytes())
+    for position in generator.sample(range(64, len(library)), 200):
+        library[position] = generator.randrange(256)
+    (folder / "libocr.so").write_bytes(library)
+    (folder / "loop").mkdir()
+    (folder / "loop" / "up").symlink_to(folder / "loop")
+    inputs = {
+        "random bytes": generator.randbytes(100 << 20),
+        "a 100 MB line": b"#00 pc 0000 /a.so (" + b"a" * (100 << 20),
+        "200,000 nested brackets": b"#0  0x1000 in f" + b"<(" * 100_000 + b")>" * 100_000 + b" ()\n",
+        "100,000 frames": b"".join(b"#%d  0x00001000 in walk () at a.c:3\n" % number for number in range(100_000)),
+        "a million false markers": b"Abort the upload\n" * 1_000_000,
+        "a cut .gz": gzip.compress(good.read_bytes())[:400],
+        "a bomb of 10 GB": gzip.compress(b"a\n" * (50 << 20)) * 100,
+    }
+    works = {"a symlink loop": [folder / "loop", "-s", folder / "loop"], "a damaged ELF": ["-s", folder / "libocr.so"]}
+    for index, (work, data) in enumerate(inputs.items()):
+        (folder / f"bad{index}").write_bytes(data)
+        works[work] = [folder / f"bad{index}"]
+    capped = ["prlimit", f"--as={2 << 30}", CRASHTRIAGE, "analyze", "--json", good]
+    baseline = once(capped)
+    for work, arguments in works.items():
+        cost = once([*capped, *arguments], statuses=(0, 2))
+        yield report(work, cost, "a good report", baseline, most=round(10 / baseline.seconds))
+
+
 if __name__ == "__main__":
-    works = {work.__name__.replace("_", "-"): work for work in (start_up, long_log, many_reports, symbols, audit)}
+    works = {
+        work.__name__.replace("_", "-"): work for work in (start_up, long_log, many_reports, symbols, audit, bad_input)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=works, action="append")
     parser.add_argument("--clusterfuzz-python", help="the Python of an environment that has clusterfuzz")

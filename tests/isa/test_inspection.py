@@ -102,6 +102,11 @@ def test_an_aligned_vector_access_to_an_odd_address():
     assert verdict_of(crash_in(report)) == ("misaligned-access", "confirmed")
 
 
+def test_a_vector_store_to_the_stack_is_not_taken_for_an_overflow():
+    report = GDB.format("SIGSEGV", "f") + "=> 0x555555555140 <f+4>:\tmovaps %xmm0,0x10(%rsp)"
+    assert verdict_of(crash_in(report)) == ("misaligned-access", "possible")
+
+
 def test_an_access_that_misses_the_fault_address_is_not_believed():
     crash = crash_in(text_of("arm64-write-null").replace("fault addr 0x10", "fault addr 0x7000000"))
     assert (crash.access, warnings_of(crash), crash.verdict.cause) == (None, ["access-differs"], "invalid-access")

@@ -121,6 +121,21 @@ def test_a_reporters_guess_is_no_evidence():
     assert crash_in(report).verdict.cause == "abort"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "source", "expected"),
+    [
+        ("this=0x10", "return size_;", ("null-dereference", "likely")),
+        ("row=0x0, log=0x0", "return row[3];", ("null-dereference", "likely")),
+        ("row=0x5555555592a0, log=0x0", "return row[3];", ("invalid-access", "possible")),
+        ("this=0xaaaaaaaaa010", "return size_;", ("invalid-access", "possible")),  # where gdb loads a program on arm64
+        ("this=0xaaaaaaaaaaaaaaaa", "return size_;", ("uninitialized-memory", "likely")),
+    ],
+)
+def test_what_a_debuggers_arguments_prove(arguments, source, expected):
+    report = f"Program received signal SIGSEGV, Segmentation fault.\nget ({arguments}) at a.cc:14\n14\t{source}"
+    assert verdict_of(crash_in(report)) == expected
+
+
 def test_a_source_file_that_gdb_lacks_is_no_link_error():
     crash = crash_in("""
         Program received signal SIGSEGV, Segmentation fault.

@@ -81,6 +81,8 @@ def test_an_alignment_fault_in_memcpy_is_no_mmap_fault():
         ("llvm::BumpPtrAllocatorImpl<>::Allocate(unsigned long)", "uninitialized-arena"),
         ("ThreadPool::create_worker()", "uninitialized-memory"),
         ("MaxPool::Init()", "uninitialized-memory"),
+        ("TimeZone::create_buffer()", "uninitialized-memory"),
+        ("load_bump_map", "uninitialized-memory"),
         ("load_spool_buffer", "uninitialized-memory"),
         ("std::vector<Arena*>::reserve(unsigned long)", "uninitialized-memory"),
     ],

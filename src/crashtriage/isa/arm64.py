@@ -45,7 +45,6 @@ _SYSTEM = (
     "dcps2",
     "dcps3",
 )
-_ID_REGISTER = re.compile(r"(?i)mrs \w+, (?:id_\w+|midr_el1|mpidr_el1|revidr_el1|mvfr\d_el1|s3_0_c0_c[0-7]_\d)\b")
 _memory = re.compile(r"\[(x\d+|sp)(?:, ([^\]]+))?\](!?)")
 _REGISTER_BYTES = {"b": 1, "h": 2, "s": 4, "w": 4, "d": 8, "x": 8, "q": 16}
 _ATOMIC = ("cas", "swp", "ldadd", "ldclr", "ldeor", "ldset", "ldsm", "ldum")
@@ -137,10 +136,6 @@ class Arm64(Decoder):
         text = "; ".join(instruction.text for instruction in self.instructions(code[:12], address))
         stub = re.match(r"(?:bti c; )?adrp x16, #?(\w+); ldr x17, \[x16(?:, #(\w+))?\]", text)
         return int(stub[1], 0) + int(stub[2] or "0", 0) if stub else None
-
-
-def reads_id_register(text: str) -> bool:
-    return _ID_REGISTER.match(text) is not None
 
 
 def operand_shape(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from crashtriage.encoding import decoded
 from crashtriage.errors import CrashtriageError, reason
 from crashtriage.isa.tables import extensions, table
 from crashtriage.model import Cpu, Line
@@ -22,9 +23,7 @@ def machine_named(name: str) -> Machine:
     if path.exists():
         try:
             with path.open("rb") as file:
-                from crashtriage.reports.scanner import utf8_chunks
-
-                text = b"".join(utf8_chunks(iter([file.read(_MOST_LISTING_BYTES)]))).decode("utf-8", "replace")
+                text = decoded(file.read(_MOST_LISTING_BYTES))
         except OSError as error:
             raise CrashtriageError(f"{name}: {reason(error)}") from error
         if machine := machine_listed([Line(None, line.strip()) for line in text.splitlines()]):

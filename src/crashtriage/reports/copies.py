@@ -10,7 +10,6 @@ from crashtriage.reports.splitter import Report
 _NEARBY_LINES = 100
 _SECONDS_TO_WRITE_A_TOMBSTONE = 120
 _SECONDS_WITHOUT_A_PID = 10
-_ABORT_ADDRESSES = (0xDEADBAAD, 0xDEADD00D)
 _FACTS = ("arch", "timestamp", "message", "registers", "stacks", "java_frames")
 _FACTS_WITH_LINES = ("mappings", "code", "disassembly", "cpu_listing", "access")
 
@@ -26,32 +25,38 @@ def same_death(earlier: Report, later: Report, *, adjacent: bool) -> bool:
     nearby = adjacent and _lines_between(one, other) <= _NEARBY_LINES
     if _is_aftermath(later, earlier) or (same_pid and _is_aftermath(earlier, later)):
         return same_pid or nearby
-    if (
-        _differ(one.process.tid, other.process.tid)
-        or _differ(one.signal.name, other.signal.name)
-        or _differ(one.signal.fault_address, other.signal.fault_address)
-        or (
-            earlier.is_finding
-            and later.is_finding
-            and _differ(one.message, other.message)
-            and not _only_repeats(other, one)
-        )
-    ):
+    if _conflict(earlier, later):
         return False
     if nearby and later.is_finding and one.process.pid and not other.process.pid and _only_repeats(other, one):
-        return True
+        return True  # the scattered rest of a report that two processes wrote at once
     if one.frames and other.frames:
         # A process dies once, though each tool unwinds it in its own way. Findings it can have many of.
         is_one_death = same_pid and not earlier.is_finding and not later.is_finding
-        return is_one_death or _frames_agree(one.frames, other.frames) or _is_handed_on(earlier, later)
+        return is_one_death or _frames_agree(one.frames, other.frames) or _is_handed_on(one, other)
     if earlier.is_finding != later.is_finding and not (one.signal.name and other.signal.name):
         finding, rest = (one, other) if earlier.is_finding else (other, one)
         return nearby and not finding.frames and not rest.signal.name and not rest.message
-    if same_pid or (one.signal.name and one.signal.fault_address and one.signal == _at_line_of(other, one)):
+    if same_pid or (one.signal.fault_address and one.signal.fault_address == other.signal.fault_address):
         return True
     if one.message and other.message:
-        return one.message in other.message or other.message in one.message or (nearby and one.format != other.format)
+        return _messages_agree(one.message, other.message) or (nearby and one.format != other.format)
     return nearby and _could_announce(one, other) and _could_announce(other, one)
+
+
+def _conflict(earlier: Report, later: Report) -> bool:
+    one, other = earlier.crash, later.crash
+    if _differ(one.process.tid, other.process.tid) or _differ(one.signal.name, other.signal.name):
+        return True
+    if earlier.is_finding and later.is_finding:
+        is_reworded = _differ(one.message, other.message) and not _only_repeats(other, one)
+    else:
+        is_told_twice = one.format == other.format and not (one.process.pid and other.process.pid)
+        is_reworded = is_told_twice and not _messages_agree(one.message or "", other.message or "")
+    return is_reworded or _differ(one.signal.fault_address, other.signal.fault_address)
+
+
+def _messages_agree(one: str, other: str) -> bool:
+    return one in other or other in one
 
 
 def joined(earlier: Report, later: Report, *, first_wins: bool) -> Report:
@@ -108,10 +113,6 @@ def _only_repeats(piece: Crash, whole: Crash) -> bool:
     return {line.text for line in piece.statements} <= {line.text for line in whole.statements}
 
 
-def _at_line_of(crash: Crash, other: Crash) -> object:
-    return replace(crash.signal, report_line=other.signal.report_line, code=other.signal.code)
-
-
 def _lines_between(one: Crash, other: Crash) -> float:
     if one.source.name != other.source.name or one.source.last_line is None or other.source.first_line is None:
         return float("inf")
@@ -134,11 +135,16 @@ def _close_in_time(one: Report, other: Report, same_pid: bool) -> bool:
 def _frames_agree(one: list[Frame], other: list[Frame]) -> bool:
     """Frames of the same number are the same, and there are some. A quotation may be any part of the stack."""
     if one[0].number == other[0].number:
-        pairs = list(zip(one, other, strict=False))[:8]
+        pairs = list(zip(one, other, strict=False))
     else:
         by_number = {frame.number: frame for frame in one}
-        pairs = [(by_number[frame.number], frame) for frame in other if frame.number in by_number][:8]
-    verdicts = [_same_frame(this, that) for this, that in pairs if this.number == that.number]
+        pairs = [(by_number[frame.number], frame) for frame in other if frame.number in by_number]
+    # The last frame of a copy may be cut in the middle of its pc.
+    verdicts = [
+        _same_frame(this, that)
+        for this, that in (pairs[:-1] if len(pairs) > 8 else pairs)
+        if this.number == that.number
+    ]
     return True in verdicts and False not in verdicts
 
 
@@ -165,15 +171,16 @@ def _is_aftermath(report: Report, death: Report) -> bool:
     return death.crash.format == "sanitizer" and bool(by_sanitizer or not (crash.frames or crash.message))
 
 
-def _is_handed_on(earlier: Report, later: Report) -> bool:
-    """The program printed its own stack, and a debugger then showed some of the same frames."""
-    pcs = {frame.pc for frame in earlier.crash.frames} - {None, 0}
-    shared = sum(frame.pc in pcs for frame in later.crash.frames)
-    return (earlier.crash.format == "runtime") != (later.crash.format == "runtime") and shared * 2 > len(pcs) > 0
+def _is_handed_on(one: Crash, other: Crash) -> bool:
+    """The program printed its own stack, and a debugger then showed most of the same frames."""
+    if (one.format == "runtime") == (other.format == "runtime"):
+        return False
+    pcs = {frame.pc for frame in one.frames} - {None, 0}
+    return sum(frame.pc in pcs for frame in other.frames) * 2 > len(pcs) > 0
 
 
 def _could_announce(message: Crash, death: Crash) -> bool:
     """A fatal message with no signal of its own ends in abort() or a trap, not in a fault."""
     if message.signal.name or message.frames or not message.message:
         return True
-    return death.signal.name not in ("SIGSEGV", "SIGBUS", "SIGFPE") or death.signal.fault_address in _ABORT_ADDRESSES
+    return death.signal.name not in ("SIGSEGV", "SIGBUS", "SIGFPE") or death.signal.is_abort

@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterable, Iterator
 
 from crashtriage import limits
+from crashtriage.encoding import utf8_chunks
 from crashtriage.errors import InputError, our_fault
 from crashtriage.model import Crash, Source
 from crashtriage.reports import protobuf, stored
 from crashtriage.reports.inputs import Document, OnError, is_packed, open_bytes
 from crashtriage.reports.ledger import Ledger
-from crashtriage.reports.scanner import Scanner, utf8_chunks
+from crashtriage.reports.scanner import Scanner
 from crashtriage.reports.splitter import Report
 
 _HEAD_BYTES = 12

@@ -1,7 +1,5 @@
 """Skips a log's noise in bulk, and hands the passages around reports to the splitter line by line."""
 
-import codecs
-import json
 from collections.abc import Iterator
 
 from crashtriage import limits
@@ -15,17 +13,6 @@ _LOOK_BACK_BYTES = 64 * 1024
 _WRAPPED_LINES = 3
 _MOST_FALSE_STARTS = 100_000
 _LIVE_BATCH_SECONDS = 0.1
-
-
-def utf8_chunks(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The text as UTF-8, which is what the markers are searched in. Empty chunks, a pipe's ticks, pass through."""
-    decoder, encoding = None, None
-    for chunk in chunks:
-        if chunk and encoding is None:
-            encoding = json.detect_encoding(chunk)
-            if encoding != "utf-8":
-                decoder = codecs.getincrementaldecoder(encoding)("replace")
-        yield decoder.decode(chunk).encode() if decoder else chunk
 
 
 class Scanner:

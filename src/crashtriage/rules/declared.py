@@ -61,7 +61,6 @@ class DeclaredRule:
             values["function"] = facts.name_of(frame)
         values["where"] = facts.where(crash)
         summary = re.sub(r"\{(\w+)\}", lambda name: values.get(name[1], ""), self.summary)
-        evidence += facts.signal_evidence(crash)
         return Finding(
             self.cause,
             confidence,

@@ -5,29 +5,45 @@ from dataclasses import replace
 from functools import cache
 
 from crashtriage.model import Crash, Evidence, Verdict
-from crashtriage.rules import bus_errors, declared, exhaustion, facts, fallbacks, instructions, pointers, uninitialized
+from crashtriage.rules import (
+    alignment,
+    declared,
+    exhaustion,
+    facts,
+    fallbacks,
+    illegal_instructions,
+    isa_mismatch,
+    mapped_files,
+    null_pointers,
+    stack_overflow,
+    traps,
+    uninitialized,
+    wild_pointers,
+)
 from crashtriage.rules.blame import first_own
 from crashtriage.rules.catalogue import causes, table
 from crashtriage.rules.declared import DeclaredRule
 from crashtriage.rules.finding import Finding, Rule
 
 RULES: tuple[Rule, ...] = (
-    bus_errors.mapped_file,
-    bus_errors.misalignment,
+    alignment.misalignment,
     exhaustion.failed_new,
     exhaustion.failure_in_log,
     exhaustion.killed,
     exhaustion.unchecked_allocation,
     fallbacks.by_signal,
-    instructions.illegal_instruction,
-    instructions.trap,
-    pointers.bad_jump,
-    pointers.guard_page,
-    pointers.heap_damage,
-    pointers.null_pointer,
-    pointers.poison,
-    pointers.stack_exhaustion,
+    illegal_instructions.illegal_instruction,
+    isa_mismatch.by_instruction,
+    isa_mismatch.by_name,
+    mapped_files.mapped_file,
+    null_pointers.null_pointer,
+    stack_overflow.exhausted_stack,
+    traps.trap,
     uninitialized.uninitialized_use,
+    wild_pointers.bad_jump,
+    wild_pointers.guard_page,
+    wild_pointers.heap_damage,
+    wild_pointers.poison,
 )
 _CONFIDENCES = ("confirmed", "likely", "possible")
 _STACK_ROLES = {"freed": "it was freed", "allocated": "it was allocated", "previous-access": "the other access was"}
@@ -38,8 +54,8 @@ def judge(crash: Crash, team_rules: Sequence[DeclaredRule] = ()) -> None:
     found = [finding for rule in RULES for finding in rule(crash)]
     found += declared.findings(crash, [*_built_in_rules(), *team_rules])
     leader, *others = rank(found)
-    crash.verdict = _verdict(leader, _further_evidence(crash))
-    crash.alternatives = [_verdict(other, []) for other in others if not _is_vague(other)]
+    crash.verdict = _verdict(crash, leader, _further_evidence(crash))
+    crash.alternatives = [_verdict(crash, other, []) for other in others if not _is_vague(other)]
 
 
 def rank(findings: list[Finding]) -> list[Finding]:
@@ -80,8 +96,8 @@ def _is_vague(finding: Finding) -> bool:
     return finding.cause in causes() and causes()[finding.cause].is_vague
 
 
-def _verdict(finding: Finding, further: list[Evidence]) -> Verdict:
-    evidence = list(dict.fromkeys(finding.evidence + further))[:_MOST_EVIDENCE]
+def _verdict(crash: Crash, finding: Finding, further: list[Evidence]) -> Verdict:
+    evidence = list(dict.fromkeys(facts.signal_evidence(crash) + finding.evidence + further))[:_MOST_EVIDENCE]
     steps = finding.next_steps or (causes()[finding.cause].advice if finding.cause in causes() else [])
     return Verdict(finding.cause, finding.confidence, finding.summary, evidence, list(steps), finding.link)
 

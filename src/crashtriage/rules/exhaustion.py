@@ -32,7 +32,7 @@ def unchecked_allocation(crash: Crash) -> Iterator[Finding]:
             "out-of-memory",
             "likely",
             summary,
-            [*facts.signal_evidence(crash), *facts.access_evidence(crash), shown],
+            [*facts.access_evidence(crash), shown],
             steps,
         )
 
@@ -52,7 +52,7 @@ def failure_in_log(crash: Crash) -> Iterator[Finding]:
                 "An allocation failed, and the program then "
                 f"{'used a null pointer' if is_null else 'aborted'}{facts.where(crash)}."
             )
-            yield Finding("out-of-memory", "likely", summary, [facts.logged(line), *facts.signal_evidence(crash)])
+            yield Finding("out-of-memory", "likely", summary, [facts.logged(line)])
             return
 
 
@@ -74,7 +74,7 @@ def killed(crash: Crash) -> Iterator[Finding]:
         )
     else:
         summary = "The program was killed from outside: by the OOM killer, or else by a time limit or a person."
-        yield Finding("out-of-memory", "possible", summary, facts.signal_evidence(crash), steps)
+        yield Finding("out-of-memory", "possible", summary, [], steps)
 
 
 def failed_new(crash: Crash) -> Iterator[Finding]:
@@ -88,5 +88,5 @@ def failed_new(crash: Crash) -> Iterator[Finding]:
                 "out-of-memory",
                 "likely",
                 f"operator new failed{facts.where(crash)}.",
-                [facts.on_stack(frame), *facts.signal_evidence(crash)],
+                [facts.on_stack(frame)],
             )

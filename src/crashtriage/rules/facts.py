@@ -7,8 +7,9 @@ from crashtriage.names import bare_name, plain_symbol
 from crashtriage.rules.catalogue import names
 
 NULL_PAGE = 4096
-# Before 4.4, bionic's abort() and Dalvik's ended by writing to these addresses.
-ABORT_ADDRESSES = (0xDEADBAAD, 0xDEADD00D)
+# Linux maps nothing below vm.mmap_min_addr, which is 32 or 64 KB.
+NEVER_MAPPED = 1 << 16
+GET_THE_INSTRUCTION = "Get the instruction: give the library with -s, or add the full tombstone or gdb's `x/i $pc`."
 _FAULT_WORDS = (
     "EXC_BAD_ACCESS",
     "ACCESS_VIOLATION",
@@ -28,15 +29,15 @@ def machinery(crash: Crash) -> list[Frame]:
     return crash.frames[: crash.blame]
 
 
-def frame_among(frames: list[Frame], kind: str) -> Frame | None:
+def frame_among(frames: list[Frame], *kinds: str) -> Frame | None:
     """The first whose function is in a list of frames.toml."""
-    return next((frame for frame in frames if frame.function and plain_symbol(frame.function) in names(kind)), None)
+    return next((frame for frame in frames if frame.function and plain_symbol(frame.function) in names(*kinds)), None)
 
 
 def is_abort(crash: Crash) -> bool:
     """The program ended itself."""
     if crash.signal.name:
-        return crash.signal.name == "SIGABRT" or crash.signal.fault_address in ABORT_ADDRESSES
+        return crash.signal.is_abort
     return frame_among(machinery(crash), "abort") is not None
 
 
@@ -45,6 +46,22 @@ def is_fault(crash: Crash) -> bool:
     if crash.signal.name:
         return crash.signal.name in ("SIGSEGV", "SIGBUS") and not is_abort(crash)
     return any(word in (crash.message or "") for word in _FAULT_WORDS)
+
+
+def is_illegal_instruction(crash: Crash) -> bool:
+    return crash.signal.name == "SIGILL" or "EXC_BAD_INSTRUCTION" in (crash.message or "")
+
+
+def is_cpus_refusal(crash: Crash) -> bool:
+    """A SIGILL that matters: not a library's probe that it catches itself, nor valgrind's own ignorance."""
+    if not is_illegal_instruction(crash):
+        return False
+    return not frame_among(crash.frames[:1], "cpu_probes") and not statement_with(crash, "unhandled instruction bytes")
+
+
+def has_opcode(crash: Crash) -> bool:
+    """Bytes that are no instruction say something; a debugger's text that we cannot read does not."""
+    return crash.instruction is not None and (crash.instruction.kind != "undecoded" or bool(crash.instruction.bytes))
 
 
 def fault_address(crash: Crash) -> int | None:
@@ -109,6 +126,11 @@ def signal_evidence(crash: Crash) -> list[Evidence]:
     code = f" ({signal.code})" if signal.code else ""
     address = "" if signal.fault_address is None else f" at {signal.fault_address:#x}"
     return [Evidence(f"the signal is {signal.name}{code}{address}", signal.report_line)]
+
+
+def instruction_evidence(crash: Crash) -> list[Evidence]:
+    found = crash.instruction
+    return [Evidence(f"the {found.origin} has `{found.text}` at the pc", found.report_line)] if found else []
 
 
 def access_evidence(crash: Crash) -> list[Evidence]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crashtriage.model import Crash, Evidence
+from crashtriage.model import Confidence, Crash, Evidence
 from crashtriage.rules import facts
 from crashtriage.rules.blame import is_fatal_wrapper
 from crashtriage.rules.catalogue import causes
@@ -18,42 +18,29 @@ _CODES = {
 
 
 def by_signal(crash: Crash) -> Iterator[Finding]:
-    evidence = facts.signal_evidence(crash) + [facts.said(line) for line in crash.statements[:2]]
+    evidence = [facts.said(line) for line in crash.statements[:2]]
     if facts.is_abort(crash):
         yield from _abort(crash, evidence)
     elif facts.is_fault(crash) or crash.access:
         yield _invalid_access(crash, evidence)
-    elif crash.signal.name != "SIGILL" and "EXC_BAD_INSTRUCTION" not in (crash.message or ""):
+    elif not facts.is_illegal_instruction(crash):
         yield _unknown(crash, evidence)
 
 
 def _abort(crash: Crash, evidence: list[Evidence]) -> Iterator[Finding]:
-    if crash.signal.fault_address in facts.ABORT_ADDRESSES:
-        evidence.append(
-            Evidence("old Android aborts by writing to that address; no pointer is at fault", crash.signal.report_line)
-        )
-    reason = (
-        f": {facts.shortened(crash.message.partition(chr(10))[0], 160)}"
-        if crash.message
-        else ", and the report does not say why."
-    )
-    yield Finding("abort", "possible", f"The program aborted{facts.where(crash)}{reason}", evidence)
-    own = (
-        frame
-        for frame in facts.machinery(crash)
-        if not facts.frame_among([frame], "abort") and not facts.frame_among([frame], "runtime_functions")
-    )
-    wrapper = next((frame for frame in own if is_fatal_wrapper(frame)), None)
-    if wrapper:
-        is_assert = "assert" in f"{wrapper.function} {wrapper.arguments}".lower()
-        summary = f"A check failed{facts.where(crash)}, and {facts.name_of(wrapper)} ended the program."
-        yield Finding(
-            "assertion-failure",
-            "likely" if is_assert else "possible",
-            summary,
-            [*evidence, facts.on_stack(wrapper)],
-            is_aside=not is_assert and "fatal" not in (wrapper.function or "").lower(),
-        )
+    where = facts.where(crash)
+    if crash.signal.name == "SIGSEGV":
+        evidence.append(Evidence("old Android aborts by writing to that address", crash.signal.report_line))
+    said = (crash.message or "").partition("\n")[0]
+    reason = f": {facts.shortened(said, 160)}" if said else ", and the report does not say why."
+    yield Finding("abort", "possible", f"The program aborted{where}{reason}", evidence)
+    own = (frame for frame in facts.machinery(crash) if not facts.frame_among([frame], "abort", "runtime_functions"))
+    if wrapper := next(filter(is_fatal_wrapper, own), None):
+        words = f"{wrapper.function} {wrapper.arguments}".lower()
+        confidence: Confidence = "likely" if "assert" in words else "possible"
+        summary = f"A check failed{where}, and {facts.name_of(wrapper)} ended the program."
+        is_aside = "assert" not in words and "fatal" not in words
+        yield Finding("assertion-failure", confidence, summary, [*evidence, facts.on_stack(wrapper)], is_aside=is_aside)
 
 
 def _invalid_access(crash: Crash, evidence: list[Evidence]) -> Finding:
@@ -63,12 +50,8 @@ def _invalid_access(crash: Crash, evidence: list[Evidence]) -> Finding:
     evidence = evidence + facts.access_evidence(crash)
     steps = list(causes()["invalid-access"].advice)
     if address is not None and (mapping := crash.mapping_at(address)):
-        evidence.append(
-            Evidence(
-                f"the address is in {mapping.name or 'an anonymous mapping'} ({mapping.permissions})",
-                mapping.report_line,
-            )
-        )
+        name = mapping.name or "an anonymous mapping"
+        evidence.append(Evidence(f"the address is in {name} ({mapping.permissions})", mapping.report_line))
     if crash.signal.was_sent:
         summary = (
             f"{crash.signal.name} was sent by a process, often a crash handler that raises it again, so the fault is "
@@ -82,25 +65,15 @@ def _invalid_access(crash: Crash, evidence: list[Evidence]) -> Finding:
 
 
 def _unknown(crash: Crash, evidence: list[Evidence]) -> Finding:
-    evidence += [facts.on_stack(frame) for frame in [crash.blamed_frame] if frame]
-    if facts.statement_with(crash, "Stack dump") or any(
-        "llvm::sys::" in (frame.function or "") for frame in crash.frames[:3]
-    ):
-        summary = (
-            f"An LLVM tool crashed{facts.where(crash)}. Its stack dump shows where, but not why; it is no sign of a "
-            "lack of memory."
-        )
+    where = facts.where(crash)
+    evidence += [facts.on_stack(crash.blamed_frame)] if crash.blamed_frame else []
+    in_llvms_handler = any("llvm::sys::" in (frame.function or "") for frame in crash.frames[:3])
+    if in_llvms_handler or facts.statement_with(crash, "Stack dump"):
+        summary = f"An LLVM tool crashed{where}. Its stack dump shows where but not why, and no lack of memory."
         steps = [
-            "Run the same command again. The same crash is a bug in the tool: report it with the reproducer that it "
-            "wrote.",
-            "A crash at another place each time points to the machine: its heat, memory or power. `crashtriage "
-            "group` shows that.",
+            "Run the same command again. The same crash is a bug in the tool: report it with its reproducer.",
+            "A crash at another place each time points to the machine: heat, memory or power. `group` shows that.",
         ]
         return Finding("unknown", "possible", summary, evidence, steps)
-    shown = f"{crash.signal.name} has no rule" if crash.signal.name else "the report names no signal"
-    return Finding(
-        "unknown",
-        "possible",
-        f"The program stopped{facts.where(crash)}, but {shown}, so the cause cannot be told.",
-        evidence,
-    )
+    shown = f"nothing explains its {crash.signal.name}" if crash.signal.name else "the report names no signal"
+    return Finding("unknown", "possible", f"The program stopped{where}, but {shown}.", evidence)

@@ -17,9 +17,9 @@ _FAULTS = ("null-dereference", "invalid-access", "stack-overflow", "unknown")
 def signature(crash: Crash) -> Signature:
     own = [frame for frame in crash.frames[crash.blame :] if not frame.is_runtime] or crash.frames
     labels: Iterable[str] = map(_label, own)
-    if crash.verdict.cause == "stack-overflow" and (cycle := recursion(labels := list(labels))):
+    if crash.verdict.cause == "stack-overflow" and (cycle := recursion([_label(frame) for frame in own])):
         # The stack can run out anywhere in the cycle, or in anything that the cycle calls.
-        labels = sorted(labels[cycle.start : cycle.start + cycle.length])
+        labels = sorted(map(_label, own[cycle.start : cycle.start + cycle.length]))
     parts: list[str] = []
     for label in labels:
         if label and label not in parts:

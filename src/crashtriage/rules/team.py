@@ -6,8 +6,8 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from crashtriage.encoding import decoded
 from crashtriage.errors import CrashtriageError, reason
-from crashtriage.reports.scanner import utf8_chunks
 from crashtriage.rules.declared import DeclaredRule
 from crashtriage.rules.patterns import Names
 
@@ -33,7 +33,7 @@ def load_rules(paths: list[str]) -> TeamRules:
     rules, skipped = [], []
     for path in paths:
         try:
-            text = b"".join(utf8_chunks(iter([Path(path).read_bytes()]))).decode("utf-8", "replace")
+            text = decoded(Path(path).read_bytes())
             document = tomllib.loads(text)
         except (OSError, ValueError, RecursionError) as error:
             raise CrashtriageError(f"{path}: {reason(error)}") from error

@@ -1,5 +1,6 @@
 """Use of uninitialized memory, and whether it came from an arena."""
 
+import re
 from collections.abc import Iterator
 
 from crashtriage.model import Crash, Evidence, Frame, base_name
@@ -8,14 +9,12 @@ from crashtriage.rules import facts
 from crashtriage.rules.finding import Finding
 
 _FINDINGS = ("use-of-uninitialized-value", "Uninitialized value was", "uninitialised", "Uninitialized bytes in")
-_ARENA_WORDS = {"arena", "arenas", "slab", "slabs", "bump", "obstack", "mempool", "palloc", "monotonic"}
-# These name much besides allocators, such as thread pools and max pooling, so they count only beside one of the next.
-_DOUBTFUL_WORDS = {"pool", "pooled", "zone", "region", "linear"}
-_ALLOCATING_WORDS = {
-    "alloc", "allocate", "allocator", "malloc", "memory", "mem", "buffer", "block", "chunk", "object", "acquire",
-    "take", "get", "grow", "new", "refill", "resource", "reserve", "create", "init", "borrow",
-}  # fmt: skip
-_OTHER_POOLS = {"thread", "worker", "task", "connection", "max", "average", "avg", "pooling", "job"}
+_TRACK_ORIGINS = "Find its origin: run again with -fsanitize-memory-track-origins=2, or valgrind's --track-origins=yes."
+_ARENA_WORDS = {"arena", "arenas", "slab", "slabs", "obstack", "mempool", "palloc"}
+# A time zone, a bump map and a linear layer are no allocators, so these count only beside one of the next.
+_DOUBTFUL_WORDS = {"bump", "zone", "region", "linear", "monotonic"}
+_ALLOCATING_WORDS = {"alloc", "allocate", "allocator", "malloc", "memory", "mem", "resource"}
+_OTHER_POOLS = {"thread", "worker", "task", "connection", "max", "average", "avg", "pooling", "job", "layer", "op"}
 _DEEPEST_ALLOCATOR = 4
 
 
@@ -23,49 +22,54 @@ def uninitialized_use(crash: Crash) -> Iterator[Finding]:
     finding = facts.statement_with(crash, *_FINDINGS)
     if not finding:
         return
-    evidence = [facts.said(finding)]
-    used = f"An uninitialized value was used{facts.where(crash)}"
     created = facts.statement_with(crash, "value was created")
+    evidence = [facts.said(line) for line in (finding, created) if line]
     origin = next((stack.frames for stack in crash.stacks if stack.role == "origin"), [])
-    own = [frame for frame in origin if not frame.is_runtime]
-    is_local = created is not None and ("stack frame" in created.text or "stack allocation" in created.text)
-    if created and created is not finding:
-        evidence.append(facts.said(created))
-
-    steps, top = [], crash.frames[0] if crash.frames else None
+    used = f"An uninitialized value was used{facts.where(crash)}"
+    yield _plain_use(crash, used, origin, evidence, [] if created else [_TRACK_ORIGINS])
     if not created:
-        steps = [
-            "Find where it came from: run again with -fsanitize-memory-track-origins=2, or valgrind's "
-            "--track-origins=yes."
-        ]
-    if foreign := _uninstrumented(crash, origin):
-        evidence.append(facts.on_stack(foreign, ", which MSan sees into only if it was built with MSan"))
-        steps = [
-            f"Rule out a false alarm: build {foreign.module or 'that library'} with -fsanitize=memory too, or check "
-            "with valgrind.",
-            *steps,
-        ]
-    source = f"; it was created in {facts.place_of(own[0])}" if own else ""
-    yield Finding("uninitialized-memory", "likely" if foreign else "confirmed", f"{used}{source}.", evidence, steps)
-
-    allocator = None if is_local else next(filter(_is_arena, _near_allocation(origin)), None)
-    variable = created.text.split("'")[1] if created and is_local and created.text.count("'") > 1 else ""
-    if allocator or _names_arena(words_in(variable)):
-        arena = facts.place_of(allocator) if allocator else f"the buffer '{variable}'"
-        shown = [Evidence(f"the origin's stack runs through {arena}", allocator.report_line)] if allocator else []
+        yield from _in_framework(crash, used, evidence)
+    elif "stack frame" in created.text or "stack allocation" in created.text:
+        variable = re.search(r"'(\w+)'", created.text)
+        if variable and _names_arena(variable[1]):
+            yield Finding("uninitialized-arena", "likely", f"{used}. It came from the arena '{variable[1]}'.", evidence)
+    elif allocator := next(filter(_is_arena, _near_allocation(origin)), None):
+        arena = facts.place_of(allocator)
         summary = f"{used}. It came from the arena of {arena}, which hands out memory without clearing it."
-        yield Finding("uninitialized-arena", "confirmed" if allocator else "likely", summary, evidence + shown)
-    elif not created and top and (framework := _framework(crash.frames)):
+        shown = Evidence(f"the origin's stack runs through {arena}", allocator.report_line)
+        yield Finding("uninitialized-arena", "confirmed", summary, [*evidence, shown])
+
+
+def _plain_use(crash: Crash, used: str, origin: list[Frame], evidence: list[Evidence], steps: list[str]) -> Finding:
+    creator = next((frame for frame in origin if not frame.is_runtime), None)
+    summary = f"{used}; it was created in {facts.place_of(creator)}." if creator else f"{used}."
+    is_msan = not facts.statement_with(crash, "uninitialised")
+    foreign = next(filter(_is_prebuilt, [*crash.frames[:2], *origin[1:2]]), None) if is_msan else None
+    if not foreign:
+        return Finding("uninitialized-memory", "confirmed", summary, evidence, steps)
+    # MSan does not see what a library built without it writes, and so takes that for uninitialized.
+    shown = facts.on_stack(foreign, ", which MSan sees into only if it was built with MSan")
+    check = f"Rule out a false alarm: build {foreign.module} with -fsanitize=memory too, or check with valgrind."
+    return Finding("uninitialized-memory", "likely", summary, [*evidence, shown], [check, *steps])
+
+
+def _is_prebuilt(frame: Frame) -> bool:
+    is_system = (frame.path or "").startswith(("/lib", "/usr/lib")) and not frame.file
+    return is_system and "__libc_start" not in (frame.function or "") and "san" not in (frame.module or "")
+
+
+def _in_framework(crash: Crash, used: str, evidence: list[Evidence]) -> Iterator[Finding]:
+    in_tree = (frame for frame in crash.frames if "/lite/micro/" in (frame.file or "").replace("\\", "/"))
+    if frame := facts.frame_among(crash.frames, "arena_frameworks") or next(in_tree, None):
         summary = (
             f"{used}. The stack runs in a framework that keeps its data in an arena, so it probably came from there."
         )
-        advice = [
-            *steps,
-            "Look for a field that a kernel's Init or Prepare step leaves unset: the arena does not clear what it "
-            "hands out.",
+        steps = [
+            _TRACK_ORIGINS,
+            "Look for a field that a kernel's Init or Prepare step leaves unset: the arena does not clear memory.",
             "As a test, zero the arena before use. If the fault goes away, set the missing field.",
         ]
-        yield Finding("uninitialized-arena", "likely", summary, [*evidence, facts.on_stack(framework)], advice)
+        yield Finding("uninitialized-arena", "likely", summary, [*evidence, facts.on_stack(frame)], steps)
 
 
 def _near_allocation(origin: list[Frame]) -> list[Frame]:
@@ -75,36 +79,14 @@ def _near_allocation(origin: list[Frame]) -> list[Frame]:
 
 
 def _is_arena(frame: Frame) -> bool:
-    if frame.is_runtime and "pmr" not in (frame.function or "") and "obstack" not in (frame.function or ""):
+    function = bare_name(frame.function or "")
+    if frame.is_runtime and "pmr" not in function and "obstack" not in function:
         return False  # malloc's own arenas are the ordinary heap.
-    return _names_arena(words_in(bare_name(frame.function or ""))) or bool(
-        _ARENA_WORDS.intersection(words_in(base_name(frame.file or "")))
-        and _ALLOCATING_WORDS.intersection(words_in(frame.function or ""))
-    )
+    allocates = _ALLOCATING_WORDS.intersection(words_in(function))
+    return _names_arena(function) or bool(allocates and _names_arena(base_name(frame.file or "")))
 
 
-def _names_arena(name: list[str]) -> bool:
-    words = set(name)
-    is_pool = words & _DOUBTFUL_WORDS and (words & _ALLOCATING_WORDS or name[-1] == "pool") and not words & _OTHER_POOLS
-    return bool(words & _ARENA_WORDS or is_pool)
-
-
-def _framework(frames: list[Frame]) -> Frame | None:
-    in_tree = (frame for frame in frames if "/lite/micro/" in (frame.file or "").replace("\\", "/"))
-    return facts.frame_among(frames, "arena_frameworks") or next(in_tree, None)
-
-
-def _uninstrumented(crash: Crash, origin: list[Frame]) -> Frame | None:
-    """MSan does not see the writes of a library built without it, and so takes what that wrote for uninitialized."""
-    if facts.statement_with(crash, "uninitialised"):
-        return None
-    near = [*crash.frames[:2], *origin[1:2]]
-    system = (frame for frame in near if (frame.path or "").startswith(("/lib", "/usr/lib")) and not frame.file)
-    return next(
-        (
-            frame
-            for frame in system
-            if "__libc_start" not in (frame.function or "") and "san" not in (frame.module or "")
-        ),
-        None,
-    )
+def _names_arena(name: str) -> bool:
+    words = set(words_in(name))
+    is_pool = words & {"pool", "pooled"} and not words & _OTHER_POOLS
+    return bool(words & _ARENA_WORDS or is_pool or (words & _DOUBTFUL_WORDS and words & _ALLOCATING_WORDS))

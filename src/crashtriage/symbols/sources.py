@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from crashtriage import limits
+from crashtriage.encoding import decoded
 from crashtriage.model import Crash, Location, SourceLine
 
 _CONTEXT = 2
@@ -23,7 +24,7 @@ def add_source_lines(crash: Crash, root: Path) -> None:
 def _around(file: Path, line: int) -> list[SourceLine]:
     try:
         # splitlines would also split at a form feed, which compilers do not count.
-        lines = file.read_text("utf-8-sig", "replace").split("\n")
+        lines = re.split(r"\r?\n", decoded(file.read_bytes()))
     except OSError:
         return []
     numbers = range(max(line - _CONTEXT, 1), min(line + _CONTEXT, len(lines)) + 1) if 0 < line <= len(lines) else ()

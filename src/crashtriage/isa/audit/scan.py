@@ -11,11 +11,10 @@ from itertools import compress
 
 from crashtriage.isa import x86_encoding
 from crashtriage.isa.arm import Arm
-from crashtriage.isa.arm64 import reads_id_register
 from crashtriage.isa.audit.layout import Layout
 from crashtriage.isa.calls import mode_at
 from crashtriage.isa.decoder import Decoder, Needs, decoder_for, needing
-from crashtriage.isa.tables import table
+from crashtriage.isa.tables import reads_id_register, table
 
 ID_REGISTER = "id-register"
 # Constants decode as instructions, but seldom this many in a row.

@@ -1,0 +1,20 @@
+"""Text as people save it: UTF-8, or the UTF-16 with a byte order mark that PowerShell's `>` writes."""
+
+import codecs
+import json
+from collections.abc import Iterator
+
+
+def decoded(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), "replace")
+
+
+def utf8_chunks(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """A stream as UTF-8, in which markers are searched. Empty chunks, a pipe's ticks, pass through."""
+    decoder, encoding = None, None
+    for chunk in chunks:
+        if chunk and encoding is None:
+            encoding = json.detect_encoding(chunk)
+            if encoding != "utf-8":
+                decoder = codecs.getincrementaldecoder(encoding)("replace")
+        yield decoder.decode(chunk).encode() if decoder else chunk

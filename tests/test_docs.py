@@ -1,0 +1,86 @@
+"""The docs' examples run, and say what the product says."""
+
+import re
+import runpy
+import shlex
+
+import pytest
+from support import ROOT, crash_in, run, tombstone
+
+from crashtriage.cli import main
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    return [block for page in PAGES for block in re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text("utf-8"))]
+
+
+@pytest.mark.parametrize(
+    "example",
+    [example for block in blocks("console") for example in block.split("$ crashtriage ")[1:]],
+    ids=lambda example: example[:40],
+)
+def test_a_shown_session_is_a_real_one(example):
+    command, *shown = example.strip().splitlines()
+    printed = iter(run(*shlex.split(command), cwd=ROOT).stdout.replace("\\", "/").splitlines())
+    assert shown
+    assert [line for line in shown if line not in printed] == []
+
+
+def test_every_other_command_in_the_docs_parses():
+    lines = [line for block in blocks("sh") + blocks("yaml") for line in block.splitlines()]
+    commands = [shlex.split(found[1]) for line in lines if (found := re.search(r"crashtriage ([a-z]+ [^|>#]*)", line))]
+    assert len(commands) > 8
+    for name, *arguments in commands:
+        main.get_command(None, name).make_context(name, arguments)
+
+
+def test_the_readmes_first_command_shows_the_instruction_and_its_source_line():
+    command = re.search(r"\.venv/bin/crashtriage (.*)", PAGES[0].read_text("utf-8"))[1]
+    output = run(*shlex.split(command), cwd=ROOT).stdout
+    assert output.startswith("isa-mismatch (confirmed)")
+    assert all(part in output for part in ("ARMv8.2", "sdot", "gemm.cc:9", "vdotq_s32"))
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = (block.strip() for block in blocks("sh") if "pytest" in block)
+    assert command in (ROOT / ".ci" / "run").read_text()
+
+
+def test_the_python_example(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    page = (ROOT / "docs" / "python.md").read_text("utf-8")
+    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {})
+    assert capsys.readouterr().out == re.search(r"(?s)```text\n(.*?)```", page)[1]
+
+
+def test_the_rule_example(tmp_path):
+    (tmp_path / "rules.toml").write_text(blocks("toml")[0])
+    report = tombstone(
+        "6 (SIGABRT)", "00001000  /libocr.so (load+4)", lines=["Abort message: 'model version 3 is not supported'"]
+    )
+    assert "version 3, which the library in load" in crash_in(report, rules=tmp_path / "rules.toml").verdict.summary
+
+
+def test_the_page_of_causes_is_up_to_date():
+    assert (ROOT / "docs" / "causes.md").read_text("utf-8") == runpy.run_path(ROOT / "scripts" / "generate_docs.py")[
+        "causes_page"
+    ]()
+
+
+def test_every_option_is_in_the_manual():
+    manual = (ROOT / "docs" / "commands.md").read_text("utf-8")
+    options = {
+        option
+        for name in main.list_commands(None)
+        for parameter in main.get_command(None, name).params
+        for option in parameter.opts
+    }
+    assert [option for option in options if option.startswith("-") and not re.search(rf"`{option}\b", manual)] == []
+
+
+def test_links_lead_somewhere():
+    links = [page.parent / link for page in PAGES for link in re.findall(r"\]\(([\w./-]+)\)", page.read_text("utf-8"))]
+    assert set(PAGES[1:]) <= set(links)
+    assert [link for link in links if not link.exists()] == []
