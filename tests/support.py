@@ -14,7 +14,6 @@ from crashtriage.output import json_view
 
 ROOT = Path(__file__).parents[1]
 REPORTS = ROOT / "fixtures" / "reports"
-WRITTEN = ROOT / "fixtures" / "written"
 BINARIES = ROOT / "fixtures" / "binaries"
 RECORDED = ROOT / "fixtures" / "recorded"
 COMMAND = [sys.executable, "-m", "crashtriage"]
@@ -42,7 +41,7 @@ def crash_in(report, **options):
 
 
 def fixture(name):
-    return next(folder / f"{name}.txt" for folder in (REPORTS, WRITTEN) if (folder / f"{name}.txt").exists())
+    return REPORTS / f"{name}.txt"
 
 
 def text_of(name):

@@ -1,6 +1,6 @@
 """Fuzzes a reader with atheris: `python tests/fuzzing/fuzz.py text|elf|dwarf [libFuzzer's options]`.
 
-Keep what it finds in tests/fuzzing/findings, named for its target; test_findings.py runs each.
+Make what it finds a test in tests/test_bad_input.py.
 """
 
 import shutil

@@ -1,0 +1,24 @@
+"""Runs the fuzzer's targets on a few damaged seeds, so that they keep working between runs of atheris."""
+
+import random
+
+import pytest
+from fuzzing import targets
+
+import crashtriage.pipeline
+
+
+@pytest.mark.parametrize("name", ["text", "elf", "dwarf"])
+def test_damaged_seeds_raise_nothing(name):
+    generator = random.Random(0)
+    for seed in generator.sample(targets.seeds(name), 4):
+        data = bytearray(seed.read_bytes())
+        for position in generator.sample(range(len(data)), len(data) // 200):
+            data[position] = generator.randrange(256)
+        assert getattr(targets, name)(bytes(data)) is None
+
+
+def test_a_fault_that_the_pipeline_contains_still_reaches_the_fuzzer(monkeypatch):
+    monkeypatch.setattr(crashtriage.pipeline.Analyzer, "_analyze", lambda *_: 1 // 0)
+    with pytest.raises(ZeroDivisionError):
+        targets.text(targets.REPORTS[0].read_bytes())
