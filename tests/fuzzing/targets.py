@@ -1,4 +1,4 @@
-"""What the fuzzer drives. Each target takes any bytes, and raises only on a bug."""
+"""What the fuzzer drives. Each target takes any bytes, returns what it read of them, and raises only on a bug."""
 
 import io
 import json
@@ -43,6 +43,7 @@ def text(data):
         markdown_view.comment(crash)
         text_view.show(terminal.console_for(io.StringIO()), crash)
     sarif_view.document(crashes, [])
+    return crashes
 
 
 def elf(data):
@@ -53,14 +54,13 @@ def elf(data):
         for report in REPORTS:
             list(analyzer.text(report.read_text().replace("(BuildId:", "(")))
         list(analyzer.text("Fatal signal 4 (SIGILL), code 1, fault addr 0x7a00000760 in tid 7 (a)"))
-        list(audit_path(str(Path(folder, "libocr.so")), OLD_CORES, raise_our_faults, lambda text: None))
+        return list(audit_path(str(Path(folder, "libocr.so")), OLD_CORES, raise_our_faults, lambda text: None))
 
 
 def dwarf(data):
     try:
         library = Library([Elf(data, "fuzzed")])
     except DAMAGE:
-        return
-    for start, size in library.image.code_ranges[:2]:
-        for address in range(start, start + min(size, 400), 20):
-            library.locate(address)
+        return []
+    ranges = [range(start, start + min(size, 400), 20) for start, size in library.image.code_ranges[:2]]
+    return [library.locate(address) for addresses in ranges for address in addresses]

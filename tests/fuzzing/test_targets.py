@@ -9,13 +9,14 @@ import crashtriage.pipeline
 
 
 @pytest.mark.parametrize("name", ["text", "elf", "dwarf"])
-def test_damaged_seeds_raise_nothing(name):
-    generator = random.Random(0)
+def test_damaged_seeds_get_past_the_first_checks(name):
+    generator, results = random.Random(0), []
     for seed in generator.sample(targets.seeds(name), 4):
         data = bytearray(seed.read_bytes())
         for position in generator.sample(range(len(data)), len(data) // 200):
             data[position] = generator.randrange(256)
-        assert getattr(targets, name)(bytes(data)) is None
+        results += getattr(targets, name)(bytes(data))
+    assert any(results)
 
 
 def test_a_fault_that_the_pipeline_contains_still_reaches_the_fuzzer(monkeypatch):
