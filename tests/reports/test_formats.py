@@ -420,3 +420,27 @@ def test_aborts_with_no_pid_that_differ_only_far_down_are_two_crashes():
     machinery = "".join(f"#{number:02} pc 0000{number}000  /system/lib64/libc++.so\n" for number in range(10, 22))
     stack = machinery + "#22 pc 0000{}  /data/libapp.so\n#23 pc 00003000  /data/libapp.so\n"
     assert len(crashes_in(stack.format(1000) + stack.format(2000) + stack.format(1000))) == 2
+
+
+def test_a_glog_frame_with_no_name_gives_its_module_and_offset():
+    (frame,) = crash_in(
+        "*** SIGBUS (@0x7b627ffc0c) received by PID 8 (TID 0x75) from PID 16; stack trace: ***\n"
+        "    @       0x7b88464848 (/opt/lib/libdb.so+0x1847)\n"
+    ).frames
+    assert (frame.function, frame.module, frame.offset) == (None, "libdb.so", 0x1847)
+
+
+@pytest.mark.parametrize("tag", ["==11:11==", "==my-fuzzer.bin==11=="])
+def test_a_sanitizers_pid_may_have_company(tag):
+    crash = crash_in(f"{tag}WARNING: MemorySanitizer: use-of-uninitialized-value\n    #0 0x51033a in parse /p.c:4:9\n")
+    assert (crash.process.pid, crash.verdict.cause) == (11, "uninitialized-memory")
+
+
+def test_crashlytics_source_in_square_brackets():
+    first, second = crash_in(
+        "Crashed: Thread: SIGSEGV  0x0000000000000010\n"
+        "#00 pc 0x4a1b2c libgame.so (Player::update() [player.cpp:42]) (BuildId: 0123456789abcdef)\n"
+        "#01 pc 0x4a1000 libgame.so (World::tick() [clone .cold]) (BuildId: 0123456789abcdef)\n"
+    ).frames
+    assert (first.function, first.file, first.line) == ("Player::update()", "player.cpp", 42)
+    assert (second.function, second.file) == ("World::tick() [clone .cold]", None)

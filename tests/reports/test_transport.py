@@ -1,6 +1,7 @@
 """A report reads the same however it reached us."""
 
 import html
+import re
 import textwrap
 
 import pytest
@@ -174,3 +175,20 @@ def test_line_numbers_survive_the_noise_that_is_skipped():
 def test_an_unreadable_line_in_a_stack_is_a_warning():
     crash = crash_in(text_of("arm64-write-null").replace("#02 pc 0000", "#02 pc ~~~~"))
     assert "unreadable-frame" in warnings_of(crash)
+
+
+@pytest.mark.parametrize("name", ["arm64-dotprod", "gdb-assert", *(name for name in NAMES if name.startswith("msan"))])
+@pytest.mark.parametrize(
+    "link",
+    [
+        "acme/db-lib#{0}",
+        "https://example.com/acme/db/issues/{0}",
+        "[#{0}](https://example.com/acme/db/pull/{0})",
+        "[acme/db#{0}](https://example.com/acme/db/issues/{0})",
+    ],
+)
+def test_frame_numbers_that_a_tracker_made_into_issue_links(name, link):
+    text = text_of(name)
+    linked = re.sub(r"(?m)^( *)#0?(\d+)", lambda found: found[1] + link.format(found[2]), text)
+    assert linked != text
+    assert reading(linked) == reading(text)

@@ -208,3 +208,17 @@ def test_the_catalogue_is_whole_and_its_explanations_have_no_cycle():
     while leaves := {name for name, explained in left.items() if not explained}:
         left = {name: explained - leaves for name, explained in left.items() if name not in leaves}
     assert left == {}
+
+
+def test_nameless_frames_between_abort_and_the_throw_are_not_blamed():
+    crash = crash_in(
+        tombstone(
+            "6 (SIGABRT), code -1 (SI_QUEUE), fault addr --------",
+            "00001000  /system/lib64/libc.so (abort+58)",
+            "00002000  /data/app/x/libapp.so",
+            "00003000  /data/app/x/libapp.so",
+            "00004000  /data/app/x/libapp.so (__cxa_throw+74)",
+            "00005000  /data/app/x/libapp.so (State::Save()+118)",
+        )
+    )
+    assert crash.blamed_frame.function == "State::Save()"

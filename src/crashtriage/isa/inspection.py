@@ -134,8 +134,9 @@ def _decoder(crash: Crash, at_pc: bytes, address: int, mode: str | None, code: C
     if code and code is not crash.code:
         return decoder_for("arm64")  # The report's ABI is the emulator's own.
     if crash.arch != "arm":
-        # Only x86 prints single bytes, and a lone signal line has no ABI, but its address has a width.
-        guess = "x86_64" if code and code.pc_index % 4 else None
+        # With no ABI to go by, it is x86 if the CPU is, or if the pc is not on a word's boundary.
+        is_x86 = (crash.cpu and crash.cpu.family == "x86") or (code and code.pc_index % 4)
+        guess = "x86_64" if is_x86 else None
         return decoder_for(mode or crash.arch or guess)
     if (status := crash.register("cpsr")) is not None:
         mode = "thumb" if status & _THUMB_BIT else "arm"

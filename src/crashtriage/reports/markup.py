@@ -5,6 +5,11 @@ import re
 _COLOUR = r"(?:\x1b|\^\[|\\e|\\033|\\x1b|\\u001b|\u241b|\ufffd)\[[0-9;]{0,32}[mK]|\x1b\[[0-9;?]{0,32}[A-Za-z]"
 _ENTITY = r"&(?:amp;)?(?:lt|gt|amp|quot|apos|nbsp|#\d{2,5}|#x[0-9a-fA-F]{2,4});"
 _TAG = r"</?(?:pre|code|br|p|div|details|summary|blockquote)(?: [^<>]{0,200})?/?>"
+# A tracker takes `#3` for an issue. It rewrites it as a link, or as `owner/repo#3` when the issue is moved.
+_ISSUE_LINK = (
+    r"(?<!\S)(?:\[[\w./-]{0,140}#(\d{1,6})\]\([^()\s]{1,200}\)|[\w.-]{1,40}/[\w.-]{1,100}#(\d{1,6})"
+    r"|https?://\S{1,200}/(?:issues|pull)/(\d{1,6}))(?=:? {1,4}(?:pc |0x| \S|\S{1,200} [(/]))"
+)
 _CHARACTERS = str.maketrans(
     {"\t": " ", "\xa0": " ", "\u2007": " ", "\u202f": " ", "\u3000": " ", "\u2018": "'", "\u2019": "'"}
     | {"\u201c": '"', "\u201d": '"'}
@@ -14,6 +19,9 @@ _CHARACTERS = str.maketrans(
 
 def strip_markup(text: str) -> str:
     """The line as its program printed it, but for tabs. Spaces at its ends stay, since a wrap may fall on one."""
+    at = text.find("#")
+    if (at > 0 and text[at - 1] != " ") or (at < 0 and "://" in text):
+        text = re.sub(_ISSUE_LINK, r"#\1\2\3", text)
     if (
         text.isascii()
         and text.isprintable()

@@ -34,6 +34,7 @@ def assign_blame(crash: Crash, skipped: Names | None = None) -> None:
     )
     _pass_over(frames, _below_jni(frames))
     if crash.signal.name in (None, "SIGABRT", "SIGTRAP", "SIGILL"):
+        _pass_over(frames, _below_throw(frames))
         _pass_over(frames, _below_wrappers(frames))
     crash.blame = first_own(frames)
     crash.java_caller = _java_caller(crash)
@@ -77,6 +78,16 @@ def _below_jni(frames: list[Frame]) -> int:
         ).startswith(("art_quick", "nterp", "JavaCalls")):
             break
     return count
+
+
+def _below_throw(frames: list[Frame]) -> int:
+    """A C++ runtime that is linked into a stripped library leaves nameless frames between abort() and the throw."""
+    for index, frame in enumerate(frames):
+        if frame.function in ("__cxa_throw", "__cxa_rethrow"):
+            return index
+        if frame.function and not frame.is_runtime:
+            break
+    return 0
 
 
 def _below_wrappers(frames: list[Frame]) -> int:

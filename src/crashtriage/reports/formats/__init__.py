@@ -30,7 +30,7 @@ FORMATS = (
          "#00 0x", "0  pc ", "Crashed: ", "----- pid ", "sysTid=", "By Bugly"),
         r"\*\*\* \*\*\* \*\*\*|--- --- --- ---|Build fingerprint:|Fatal signal \d|pid: \d{1,8}, p?[tp]id: "
         r"|signal \d{1,2} \(SIG|Abort message:|ABI: '|Revision: '|backtrace:$|Crashed: Thread|----- pid \d"
-        r"|#\d{2,6} {1,8}pc(?![a-z])|(?:[xr]\d\d?|[er][a-z]{2}|ip|lr|sp)"
+        r"|#\d{1,6} {1,8}pc(?![a-z])|(?:[xr]\d\d?|[er][a-z]{2}|ip|lr|sp)"
         r" {1,3}[0-9a-f]{8,16} {1,3}\w{2,3} {1,3}[0-9a-f]{8}(?!.{0,9} error)"
         r"|(?:-{3}>)?[0-9a-f]{8}'[0-9a-f]{8}-|memory near \w|code around \w",
     ),
@@ -41,8 +41,8 @@ FORMATS = (
     Format(
         "sanitizer.SanitizerReader",
         ("Sanitizer", "runtime error: ", "libFuzzer", "Uninitialized ", " leak of ", "#0 0x", "#1 0x", " of size "),
-        r"==\d{1,8}==|(?:ERROR|WARNING|SUMMARY): \w{1,24}Sanitizer|#\d{1,6} {1,4}0x[0-9a-f]{1,16}\b"
-        r"|(?:READ|WRITE) of size \d",
+        r"==(?:[\w.-]{1,64}==)?\d{1,8}(?::\d{1,8})?==|(?:ERROR|WARNING|SUMMARY): \w{1,24}Sanitizer"
+        r"|#\d{1,6} {1,4}0x[0-9a-f]{1,16}\b|(?:READ|WRITE) of size \d",
     ),
     Format(
         "llvm.LlvmReader",
@@ -82,8 +82,13 @@ FORMATS = (
         r"\*\*\* (?:Aborted at|SIG|Check failure)|PC: @|@ {1,20}0x[0-9a-f]",
     ),
     Format(
+        "go.GoReader",
+        ("llegal instruction", " sigcode=", "signal SIG"),
+        r"PC=0x[0-9a-f]{1,16} m=",
+    ),
+    Format(
         "backtrace.BacktraceReader",
-        (")[0x", ") [0x", ".so!", ".dll!", "Backtrace for this error", " in ??", "SIGILL: ", ".so  ", ".dylib ",
+        (")[0x", ") [0x", ".so!", ".dll!", "Backtrace for this error", " in ??", ".so  ", ".dylib ",
          "eceived signal", "Caught signal "),
     ),
     Format(

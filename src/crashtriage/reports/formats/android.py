@@ -65,7 +65,10 @@ class AndroidReader(TombstoneDumps):
         self._seen.add(field)
         return True
 
-    @reads(r"#?(\d{2,6}) +(?:pc|lr|(?=0x\w+ +/))(?: *(?:0x)?(" + HEX + r")\b)?(?: +(.*))?$", opens=True)
+    @reads(
+        r"(?:#(?=\d+ +pc )|#?(?=\d\d))(\d{1,6}) +(?:pc|lr|(?=0x\w+ +/))(?: *(?:0x)?(" + HEX + r")\b)?(?: +(.*))?$",
+        opens=True,
+    )
     def frame(self, found: Match, line: Line) -> bool:
         if self.section == "threads" and not self.keeps_all_stacks:
             return True

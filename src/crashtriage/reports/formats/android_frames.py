@@ -30,6 +30,10 @@ def tombstone_frame(number: int, pc: int | None, text: str) -> Frame:
     text, _, routine = text.partition(": Routine ")  # ndk-stack's addition
     path, symbol = _path_and_symbol(text.replace(" (deleted)", ""))
     set_module(frame, path)
+    # Crashlytics puts the source after the function, in square brackets.
+    function, bracket, place = symbol.rpartition(" [")
+    if bracket and place.endswith("]") and set_source(frame, place[:-1]):
+        symbol = function
     set_function(frame, symbol)
     if routine:
         function, _, place = routine.rpartition(" at ")

@@ -2,7 +2,7 @@
 
 import re
 
-from crashtriage.model import Code, Frame, Line
+from crashtriage.model import Frame, Line
 from crashtriage.reports import signals
 from crashtriage.reports.frames import COLUMNS, column_frame, set_function, set_module, set_source, symbolizer_frame
 from crashtriage.reports.reader import HEX, Match, Reader, reads
@@ -78,13 +78,11 @@ class BacktraceReader(Reader):
     def mac_frame(self, found: Match, line: Line) -> bool:
         return (self.first is not None or bool(found[4])) and self._add(column_frame(found), line)
 
-    @reads(
-        r"Program received signal (SIG[A-Z]+): |(SIG[A-Z]{3,4}): [a-z ]+(?:violation|instruction|abort)$", opens=True
-    )
+    @reads(r"Program received signal (SIG[A-Z]+): ", opens=True)
     def signal(self, found: Match, line: Line) -> bool:
         if self.first:
             return False
-        self.crash.signal = signals.signal_at(line, found[1] or found[2])
+        self.crash.signal = signals.signal_at(line, found[1])
         return True
 
     @reads(
@@ -100,10 +98,6 @@ class BacktraceReader(Reader):
     @reads(r"\[\S{1,80}\] (?:Signal|Failing at address): ")
     def handler_detail(self, found: Match, line: Line) -> bool:
         return self._read_handler_line(line)
-
-    @reads(r"instruction bytes: ((?:0x[0-9a-f]{1,2} ?){1,16})")
-    def go_code(self, found: Match, line: Line) -> None:
-        self.crash.code = Code(bytes(int(byte, 16) for byte in re.findall(r"0x(\w\w?)", found[1])), 0, line.number)
 
     @reads(r"Backtrace for this error:", opens=True)
     def fortran_heading(self, found: Match, line: Line) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from crashtriage.model import Frame, Line
 from crashtriage.reports import signals
-from crashtriage.reports.frames import set_function
+from crashtriage.reports.frames import set_function, set_module
 from crashtriage.reports.reader import HEX, Match, Reader, reads
 
 
@@ -50,6 +50,10 @@ class GlogReader(Reader):
         if self.first is None and not found[2]:
             return False
         frame = Frame(len(self.stack) + self.crash.frames_omitted, int(found[1] or "0", 16))
-        set_function(frame, found[2])
+        if place := re.fullmatch(rf"\((\S+)\+0x({HEX})\)", found[2]):
+            set_module(frame, place[1])
+            frame.offset = int(place[2], 16)
+        else:
+            set_function(frame, found[2])
         self.add_frame(frame, line)
         return True

@@ -7,7 +7,8 @@ from crashtriage.reports import signals
 from crashtriage.reports.frames import symbolizer_frame
 from crashtriage.reports.reader import HEX, Match, Reader, reads
 
-_PID = r"(?:==(?P<pid>\d{1,8})== ?)?"
+# log_exe_name puts the program before the pid, and some versions put a second number after it.
+_PID = r"(?:==(?:[\w.-]{1,64}==)?(?P<pid>\d{1,8})(?::\d{1,8})?== ?)?"
 _TOOL = r"(?:\w{1,24}Sanitizer|libFuzzer)"
 # The sanitizer's own troubles and advice, which are no finding.
 _NO_FINDING = re.compile(r"does not work under ptrace|has encountered a fatal error|is ignoring|doesn't fully support")
@@ -159,6 +160,8 @@ class SanitizerReader(Reader):
         self._has_ended = True
         return True
 
-    @reads(r"==\d+== ?(?:ABORTING|Register values)|Exiting$|Shadow byte|(?:=>)?0x[0-9a-f]+:(?:[ \[\]][0-9a-f]{2}){8}")
+    @reads(
+        r"==\S{1,90}== ?(?:ABORTING|Register values)|Exiting$|Shadow byte|(?:=>)?0x[0-9a-f]+:(?:[ \[\]][0-9a-f]{2}){8}"
+    )
     def trailer(self, found: Match, line: Line) -> None:
         """Taken so that it stays out of the next report's log."""
