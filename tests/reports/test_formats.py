@@ -1,7 +1,7 @@
 """The shapes of each format that the real fixtures do not show."""
 
 import pytest
-from support import crash_in, crashes_in, verdict_of
+from support import crash_in, crashes_in, evidence_of, verdict_of
 
 CASES = {
     "Android 2.3": (
@@ -444,3 +444,30 @@ def test_crashlytics_source_in_square_brackets():
     ).frames
     assert (first.function, first.file, first.line) == ("Player::update()", "player.cpp", 42)
     assert (second.function, second.file) == ("World::tick() [clone .cold]", None)
+
+
+HANDLERS_STACK = """\
+/opt/db/bin/dbd(print_stack+0x35)[0x18b9272]
+/opt/db/bin/dbd(handle_fatal_signal+0x407)[0xebbd4e]
+/lib/x86_64-linux-gnu/libpthread.so.0(+0xfcb0)[0x7f2ab1a71cb0]
+./dbd *:7000(parse_row+0x27)[0x4a8981]
+"""
+
+
+def test_a_servers_signal_may_stand_well_above_its_stack():
+    settings = "buffer_size=8388608\n" * 20
+    crash = crash_in(f"10:00:00 dbd got signal 11 ;\n10:00:00 # Accessing address: 0x8\n{settings}{HANDLERS_STACK}")
+    assert (crash.signal.name, crash.signal.fault_address) == ("SIGSEGV", 8)
+    assert (crash.blamed_frame.function, crash.blamed_frame.module) == ("parse_row", "dbd")
+
+
+@pytest.mark.parametrize("head", ["", "dbd got signal 11 ;\n"])
+def test_a_handlers_frames_are_neither_blamed_nor_evidence(head):
+    crash = crash_in(head + HANDLERS_STACK)
+    assert crash.blamed_frame.function == "parse_row"
+    assert "print_stack" not in evidence_of(crash)
+
+
+def test_a_sanitizers_own_failed_check_is_a_crash():
+    crash = crash_in('==305==HWAddressSanitizer CHECK failed: secondary.h:177 "((IsAligned(p))) != (0)" (0x0, 0x0)\n')
+    assert (crash.process.pid, crash.verdict.cause) == (305, "assertion-failure")

@@ -59,8 +59,8 @@ def _invalid_access(crash: Crash, evidence: list[Evidence]) -> Finding:
         )
     elif crash.signal.code == "SEGV_MTEAERR":
         steps.insert(0, 'Run again with android:memtagMode="sync", which stops at the access itself.')
-    elif crash.blame and crash.frames[0].function:
-        evidence.append(facts.on_stack(crash.frames[0], ", which only uses what it was given"))
+    elif crash.blame and (frame := crash.faulting_frame) and frame.is_runtime and frame.function:
+        evidence.append(facts.on_stack(frame, ", which only uses what it was given"))
     return Finding("invalid-access", "possible", summary, evidence, steps)
 
 

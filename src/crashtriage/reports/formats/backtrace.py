@@ -9,6 +9,10 @@ from crashtriage.reports.reader import HEX, Match, Reader, reads
 
 _NUMBER = r"(?:\[bt\]:? ?)?(?:[#\[(] ?\d{1,4}[\]):]*|\d{1,4}[:.]|\[[\w.-]+:\d+\] \[ ?\d+\])? *"
 
+_ANNOUNCEMENT = r"\b(?:[Gg]ot|[Cc]aught|[Rr]eceived|crashed by) (?:fatal )?signal\b"
+_LONGEST_PREAMBLE = 40
+_HANDLER_NAME = r"(?i)sig\w{0,12}handler|handle\w{0,12}sig|crash_?handler"
+
 
 class BacktraceReader(Reader):
     format = "runtime"
@@ -16,7 +20,10 @@ class BacktraceReader(Reader):
 
     def begin(self, log: list[Line]) -> None:
         super().begin(log)
-        for line in log[-4:] if self.stack else ():
+        # A server prints its settings and apologies between the signal and the stack.
+        recent = log[-_LONGEST_PREAMBLE:]
+        starts = [index for index, line in enumerate(recent) if re.search(_ANNOUNCEMENT, line.text[:200])]
+        for line in recent[starts[-1] if starts else -4 :] if self.stack else ():
             self._read_handler_line(line)
 
     def _read_handler_line(self, line: Line) -> bool:
@@ -28,7 +35,10 @@ class BacktraceReader(Reader):
                 signals.NAMES.get(int(named[2])) if named[2] else signals.DESCRIPTIONS[named[3].lower()]
             )
             signal = self.crash.signal = signals.signal_at(line, name if name in signals.FATAL else None)
-        address = re.search(rf"(?:at address:? |((?:SEGV|BUS|ILL)_[A-Z]+) )(?:\(nil\)|(?:0x)?({HEX}))", line.text[:200])
+        address = re.search(
+            rf"(?:(?:at address|ccessing address|: Address):? |((?:SEGV|BUS|ILL)_[A-Z]+) )(?:\(nil\)|(?:0x)?({HEX}))",
+            line.text[:200],
+        )
         if address and signal.name not in (None, "SIGABRT"):
             signal.code, signal.fault_address = address[1], int(address[2] or "0", 16)
         return bool(signal.name and (named or address))
@@ -38,7 +48,10 @@ class BacktraceReader(Reader):
         is_chatter = self.first is not None and self.first.priority in ("V", "D", "I", "W")
         self.is_crash = bool(crash.signal.name) or (len(crash.frames) > 1 and not is_chatter)
         # backtrace() was called in a handler: the nameless libc frame near the top is the signal's return.
-        for frame in crash.frames[1:5] if crash.signal.name else ():
+        is_in_handler = crash.signal.name or any(
+            re.search(_HANDLER_NAME, frame.function or "") for frame in crash.frames[:4]
+        )
+        for frame in crash.frames[1:5] if is_in_handler else ():
             if (frame.module or "").startswith(("libc.", "libc-", "libpthread", "linux-vdso")):
                 frame.is_trampoline = frame.function is None
                 break
@@ -58,7 +71,9 @@ class BacktraceReader(Reader):
         if found[2] is None and self.first is None:
             return False
         frame = Frame(None, int(found[3], 16))
-        set_module(frame, found[1])
+        # The program's name is its argv[0], to which a server adds its address.
+        before = line.text[: found.start(1)].rstrip().rpartition(" ")[2]
+        set_module(frame, before if "/" in before and re.search(r":\d+$", found[1]) else found[1])
         set_function(frame, found[2] or "")
         if not frame.function:
             frame.offset, frame.function_offset = frame.function_offset, None

@@ -83,6 +83,15 @@ class SanitizerReader(Reader):
             crash.registers = {name: int(value, 16) for name, value in re.findall(rf"\b(pc|sp) 0x({HEX})", kind)}
         return True
 
+    @reads(rf"{_PID}(?P<said>{_TOOL}:? CHECK failed: .*)", opens=True)
+    def own_check(self, found: Match, line: Line) -> bool:
+        if self.first:
+            return False
+        self._has_header = self.is_crash = True
+        self.crash.process.pid = int(found["pid"]) if found["pid"] else line.pid
+        self.state(line, found["said"], is_message=True)
+        return True
+
     @reads(r"(\S.{0,400}?(?::\d+|<unknown>|\+0x[0-9a-f]+\))): runtime error: (.+)", opens=True)
     def undefined_behavior(self, found: Match, line: Line) -> bool:
         if self.first:
