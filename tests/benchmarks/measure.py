@@ -1,6 +1,5 @@
 """Times commands against each other."""
 
-import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -33,9 +32,9 @@ def once(command, stdin=None, statuses=(0, 3)):
 
 
 def compare(ours, theirs, runs, their_input=None):
-    """The median cost of each. They take turns, so that a change in the machine's load falls on both."""
+    """The pair of runs with the median ratio. They take turns, so that a change in the machine's load falls on both."""
     pairs = [(once(ours), once(theirs, their_input)) for _ in range(runs + 1)][1:]
-    return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*pairs, strict=True)]
+    return sorted(pairs, key=lambda pair: pair[0].seconds / pair[1].seconds)[runs // 2]
 
 
 def report(work, ours, baseline_name, baseline, most=None, least_speedup=None, megabytes=None):

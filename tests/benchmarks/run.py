@@ -90,7 +90,7 @@ def long_log(folder, options):
     found = subprocess.run([CRASHTRIAGE, "analyze", "-f", "jsonl", log], capture_output=True, check=True)
     assert found.stdout.count(b"\n") == 20
     grep = ["grep", "-cF", *(part for marker in MARKERS for part in ("-e", marker)), log]
-    ours, theirs = compare([CRASHTRIAGE, "analyze", "--json", log], grep, 5)
+    ours, theirs = compare([CRASHTRIAGE, "analyze", "--json", log], grep, 9)
     yield report(f"a log of {log.stat().st_size / 1e6:.0f} MB", ours, "grep -cF", theirs, 3, megabytes=100)
 
 
@@ -101,10 +101,10 @@ def many_reports(folder, options):
         for pid in range(10_000, 10_000 + count):
             (folder / str(count) / f"tombstone_{pid}").write_text(tombstone(pid, app_frames(generator)))
     few, many = ([CRASHTRIAGE, "analyze", "-f", "jsonl", folder / count] for count in ("500", "5000"))
-    ours, theirs = compare(many, few, 2)
+    ours, theirs = compare(many, few, 3)
     yield report("5,000 tombstones", ours, "500", theirs, 12)
     if options.clusterfuzz_python:
-        ours, theirs = compare(few, [options.clusterfuzz_python, "-c", CLUSTERFUZZ, folder / "500"], 2)
+        ours, theirs = compare(few, [options.clusterfuzz_python, "-c", CLUSTERFUZZ, folder / "500"], 3)
         yield report("500 tombstones", ours, "clusterfuzz", theirs, least_speedup=15)
 
 

@@ -12,7 +12,7 @@ from crashtriage.errors import InputError, reason
 from crashtriage.model import Source
 
 # Small enough to stay in the processor's cache through the several passes over it.
-CHUNK_BYTES = 1 << 18
+CHUNK_BYTES = 1 << 20
 OnError = Callable[[InputError], None]
 
 _ELF = b"\x7fELF"
