@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 from crashtriage import limits
-from crashtriage.model import Crash, Frame, Instruction, Line, Source, Stack
+from crashtriage.model import Code, Crash, Frame, Instruction, Line, Source, Stack
 
 Match = re.Match[str]
 Handler = TypeVar("Handler", bound=Callable[..., bool | None])
@@ -101,6 +101,17 @@ class Reader:
         self.stack = []
         if self.keeps_all_stacks or (role and len(self.crash.stacks) < limits.REPORT_ITEMS):
             self.crash.stacks.append(Stack(role or "other", self.stack))
+
+    def extend_stack(self, frame: Frame, line: Line) -> bool:
+        """Adds the frame unless it begins another stack, and says whether it did."""
+        if self.restarts(frame):
+            return False
+        self.add_frame(frame, line)
+        return True
+
+    def set_code(self, listed: str, line: Line) -> None:
+        """Takes the bytes from the pc on, listed as in `0xc5 0xf 0x0`."""
+        self.crash.code = Code(bytes(int(byte, 16) for byte in re.findall(r"0x(\w\w?)", listed)), 0, line.number)
 
     def restarts(self, frame: Frame) -> bool:
         """Whether the frame's number shows that it is not of the stack being read."""

@@ -20,10 +20,12 @@ class BacktraceReader(Reader):
 
     def begin(self, log: list[Line]) -> None:
         super().begin(log)
+        if not self.stack:
+            return
         # A server prints its settings and apologies between the signal and the stack.
         recent = log[-_LONGEST_PREAMBLE:]
         starts = [index for index, line in enumerate(recent) if re.search(_ANNOUNCEMENT, line.text[:200])]
-        for line in recent[starts[-1] if starts else -4 :] if self.stack else ():
+        for line in recent[starts[-1] if starts else -4 :]:
             self._read_handler_line(line)
 
     def _read_handler_line(self, line: Line) -> bool:
@@ -61,10 +63,7 @@ class BacktraceReader(Reader):
             if self.stack and (line.number or 0) - (self.stack[-1].report_line or 0) > 8:
                 return False
             frame.number = len(self.stack) + self.crash.frames_omitted
-        if self.restarts(frame):
-            return False
-        self.add_frame(frame, line)
-        return True
+        return self.extend_stack(frame, line)
 
     @reads(rf"(?:.{{0,80}}? )??{_NUMBER}([^\s()\[\]]{{1,400}}+) ?(?:\(([^\[]*)\) ?)?\[0x({HEX})\]$", opens=True)
     def symbols_frame(self, found: Match, line: Line) -> bool:

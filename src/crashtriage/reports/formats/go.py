@@ -2,7 +2,7 @@
 
 import re
 
-from crashtriage.model import Code, Line
+from crashtriage.model import Line
 from crashtriage.reports import signals
 from crashtriage.reports.architecture import architecture_named
 from crashtriage.reports.reader import HEX, Match, Reader, reads
@@ -61,7 +61,7 @@ class GoReader(Reader):
 
     @reads(r"instruction bytes: ((?:0x[0-9a-f]{1,2} ?){1,16})")
     def code(self, found: Match, line: Line) -> None:
-        self.crash.code = Code(bytes(int(byte, 16) for byte in re.findall(r"0x(\w\w?)", found[1])), 0, line.number)
+        self.set_code(found[1], line)
 
     @reads(r"\S{1,400}\.(?:go|s):\d{1,7}(?: \+0x|$)")
     def goroutine_place(self, found: Match, line: Line) -> None:

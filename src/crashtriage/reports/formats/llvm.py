@@ -21,17 +21,11 @@ class LlvmReader(Reader):
         text = found[3] or ""
         if self.first is None and not re.search(r"llvm::|clang::|libLLVM|/clang", text):
             return False
-        return self._add(symbolizer_frame(int(found[1]), int(found[2], 16), text), line)
+        return self.extend_stack(symbolizer_frame(int(found[1]), int(found[2], 16), text), line)
 
     @reads(COLUMNS, opens=True)
     def frame_without_symbolizer(self, found: Match, line: Line) -> bool:
-        return (self.first is not None or "llvm::sys::" in line.text) and self._add(column_frame(found), line)
-
-    def _add(self, frame: Frame, line: Line) -> bool:
-        if self.restarts(frame):
-            return False
-        self.add_frame(frame, line)
-        return True
+        return (self.first is not None or "llvm::sys::" in line.text) and self.extend_stack(column_frame(found), line)
 
     @reads(r"LLVM ERROR: .+", opens=True)
     def fatal_error(self, found: Match, line: Line) -> bool:

@@ -58,10 +58,7 @@ class SanitizerReader(Reader):
     @reads(r"(?:#|(?=.*\+0x\w+\)))(\d{1,6}) (?!0x| )(.+)")
     def frame_without_pc(self, found: Match, line: Line) -> bool:
         frame = symbolizer_frame(int(found[1]), None, found[2].replace(" <null> (", " (", 1))
-        if self._has_ended or self.restarts(frame):
-            return False
-        self.add_frame(frame, line)
-        return True
+        return not self._has_ended and self.extend_stack(frame, line)
 
     @reads(rf"{_PID}(?:ERROR|WARNING|FATAL): ?(?P<said>{_TOOL}:? (?P<kind>.*))", opens=True)
     def header(self, found: Match, line: Line) -> bool:
@@ -85,20 +82,19 @@ class SanitizerReader(Reader):
 
     @reads(rf"{_PID}(?P<said>{_TOOL}:? CHECK failed: .*)", opens=True)
     def own_check(self, found: Match, line: Line) -> bool:
-        if self.first:
-            return False
-        self._has_header = self.is_crash = True
-        self.crash.process.pid = int(found["pid"]) if found["pid"] else line.pid
-        self.state(line, found["said"], is_message=True)
-        return True
+        return self._open_with(line, found["said"], int(found["pid"]) if found["pid"] else line.pid)
 
     @reads(r"(\S.{0,400}?(?::\d+|<unknown>|\+0x[0-9a-f]+\))): runtime error: (.+)", opens=True)
     def undefined_behavior(self, found: Match, line: Line) -> bool:
+        return self._open_with(line, line.text, line.pid)
+
+    def _open_with(self, line: Line, message: str, pid: int | None) -> bool:
+        """Begins a report whose one line of message stands in for a header."""
         if self.first:
             return False
         self._has_header = self.is_crash = True
-        self.crash.process.pid = line.pid
-        self.state(line, is_message=True)
+        self.crash.process.pid = pid
+        self.state(line, message, is_message=True)
         return True
 
     @reads(r"(Direct|Indirect) leak of \d+ byte", opens=True)

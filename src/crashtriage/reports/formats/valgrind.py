@@ -1,8 +1,6 @@
 """Valgrind's findings, and the signal that ends its run."""
 
-import re
-
-from crashtriage.model import Access, Code, Frame, Line
+from crashtriage.model import Access, Frame, Line
 from crashtriage.reports import signals
 from crashtriage.reports.frames import set_function, set_module, set_source
 from crashtriage.reports.reader import HEX, Match, Reader, reads
@@ -62,7 +60,7 @@ class ValgrindReader(Reader):
         if self.first:
             return False
         self.crash.arch = "x86_64" if "amd64" in line.text else "x86"
-        self.crash.code = Code(bytes(int(byte, 16) for byte in re.findall(r"0x(\w\w?)", found[1])), 0, line.number)
+        self.set_code(found[1], line)
         self.crash.signal = signals.signal_at(line, "SIGILL")
         self.is_crash = True
         self.state(line)
