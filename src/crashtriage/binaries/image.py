@@ -2,11 +2,16 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
+from collections.abc import Callable
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from crashtriage.model import Location, Notice, SymbolState
 
+if TYPE_CHECKING:
+    from crashtriage.binaries.source import Function
+
+T = TypeVar("T")
 # What lies at an address on ARM, where code of two encodings and constants are mixed.
 Region = Literal["arm", "thumb", "arm64", "data"]
 
@@ -18,10 +23,11 @@ class Segment(NamedTuple):
     offset: int
     size: int
     is_executable: bool
+    is_writable: bool = False
 
 
 class Symbol(NamedTuple):
-    """A function. Its name is still mangled, and its size is 0 if the file does not give one."""
+    """A function or a variable. Its name is still mangled, and its size is 0 if the file does not give one."""
 
     name: str
     address: int
@@ -74,6 +80,18 @@ class Image(ABC):
         """The addresses of these global variables."""
         return []
 
+    def variable_at(self, address: int) -> Symbol | None:
+        """The global variable that holds the address."""
+        return None
+
+    def source_function(self, address: int) -> "Function | None":
+        """What debug information says of the function that holds the address."""
+        return None
+
+    def attempt(self, read: Callable[[], T]) -> T | None:
+        """What `read` gives, which uses a source function; or, if the file is damaged, None and a notice."""
+        return read()
+
     def own_name(self) -> str | None:
         """The name by which other libraries ask for this one."""
         return None
@@ -99,6 +117,10 @@ class Image(ABC):
     def unwind_starts(self) -> list[int]:
         """The same, also from a table that gives no ends."""
         return []
+
+    def unwind_range(self, address: int) -> range | None:
+        """The code that the unwind table's entry for the address covers. On 32-bit ARM it can be several functions."""
+        return None
 
     def region_at(self, address: int) -> Region | None:
         """None unless the file marks its regions."""
@@ -128,6 +150,19 @@ class Image(ABC):
     def slot_value(self, slot: int) -> int | None:
         """The address in this image that the loader writes to a place, if it writes one."""
         return None
+
+    def is_slot(self, address: int) -> bool:
+        """Whether it lies in the GOT, which only the loader writes to."""
+        return False
+
+    def pointer_at(self, place: int) -> int:
+        """The word at a place once the loader has relocated it, as if the image were loaded at its own addresses."""
+        value = self.slot_value(place)
+        return int.from_bytes(self.read(place, self.word_size), "little") if value is None else value
+
+    def places_holding(self, pointer: int) -> list[int]:
+        """The places in the image's data for which `pointer_at` gives this address."""
+        return []
 
     # What follows from the rest
 

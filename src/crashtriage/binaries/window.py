@@ -1,6 +1,6 @@
 """A part of a file that can be indexed like `bytes`, but is read only where it is used."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import overload
 
@@ -8,6 +8,7 @@ from crashtriage.binaries.disk import DiskFile
 
 _BLOCK_BYTES = 16 * 1024
 _BLOCKS_KEPT = 512
+_SEARCH_BYTES = 4 << 20
 
 
 class Window:
@@ -60,6 +61,16 @@ class Window:
 
 # Bytes of a file, in memory or not.
 Data = bytes | memoryview | Window
+
+
+def occurrences(data: Data, wanted: bytes) -> Iterator[int]:
+    """Each position at which the bytes stand. Only a few megabytes are in memory at a time."""
+    for start in range(0, len(data), _SEARCH_BYTES):
+        chunk = bytes(data[start : start + _SEARCH_BYTES + len(wanted) - 1])
+        position = chunk.find(wanted)
+        while position >= 0:
+            yield start + position
+            position = chunk.find(wanted, position + 1)
 
 
 def part_of(data: Data, start: int, size: int) -> Data:

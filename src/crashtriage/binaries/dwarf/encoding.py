@@ -5,14 +5,21 @@ from typing import NamedTuple
 from crashtriage.binaries.window import Data
 
 TAG_INLINED_SUBROUTINE, TAG_SUBPROGRAM, TAG_LEXICAL_BLOCK = 0x1D, 0x2E, 0x0B
+TAG_FORMAL_PARAMETER, TAG_VARIABLE, TAG_NAMESPACE = 0x05, 0x34, 0x39
+# A class, a struct and a union.
+TAGS_COMPOUND = frozenset({0x02, 0x13, 0x17})
 AT_SIBLING, AT_NAME, AT_STMT_LIST, AT_LOW_PC, AT_HIGH_PC, AT_COMP_DIR = 0x01, 0x03, 0x10, 0x11, 0x12, 0x1B
 AT_ABSTRACT_ORIGIN, AT_SPECIFICATION, AT_RANGES, AT_CALL_FILE, AT_CALL_LINE = 0x31, 0x47, 0x55, 0x58, 0x59
 AT_LINKAGE_NAME, AT_STR_OFFSETS_BASE, AT_ADDR_BASE, AT_RNGLISTS_BASE, AT_DWO_NAME = 0x6E, 0x72, 0x73, 0x74, 0x76
-AT_MIPS_LINKAGE_NAME, AT_GNU_DWO_NAME = 0x2007, 0x2130
+AT_LOCATION, AT_BYTE_SIZE, AT_BIT_SIZE, AT_LANGUAGE, AT_UPPER_BOUND, AT_COUNT = 0x02, 0x0B, 0x0D, 0x13, 0x2F, 0x37
+AT_DATA_MEMBER_LOCATION, AT_DECLARATION, AT_FRAME_BASE, AT_TYPE, AT_VTABLE_ELEM_LOCATION = 0x38, 0x3C, 0x40, 0x49, 0x4D
+AT_LOCLISTS_BASE, AT_MIPS_LINKAGE_NAME, AT_GNU_DWO_NAME = 0x8C, 0x2007, 0x2130
 
 FORM_ADDR, FORM_STRING, FORM_SDATA, FORM_STRP, FORM_REF_ADDR, FORM_REF4 = 0x01, 0x08, 0x0D, 0x0E, 0x10, 0x13
-FORM_LINE_STRP, FORM_IMPLICIT_CONST, FORM_RNGLISTX = 0x1F, 0x21, 0x23
-FORMS_STRX = frozenset({0x1A, 0x25, 0x26, 0x27, 0x28})
+FORM_LINE_STRP, FORM_IMPLICIT_CONST, FORM_LOCLISTX, FORM_RNGLISTX = 0x1F, 0x21, 0x22, 0x23
+FORMS_STRX_SIZES = {0x25: 1, 0x26: 2, 0x27: 3, 0x28: 4}
+FORMS_STRX = frozenset({0x1A, *FORMS_STRX_SIZES})
+FORMS_CONSTANT = frozenset({0x05, 0x06, 0x07, 0x0B, 0x0D, 0x0F, 0x21})
 FORMS_ADDRX = frozenset({0x1B, 0x29, 0x2A, 0x2B, 0x2C})
 FORMS_UNIT_REFERENCE = frozenset({0x11, 0x12, 0x13, 0x14, 0x15})
 
@@ -22,7 +29,7 @@ _FIXED_SIZES = {
 }  # fmt: skip
 _OFFSET_FORMS = (0x0E, 0x10, 0x17, 0x1D, 0x1F, 0x1F20, 0x1F21)
 _LEB_FORMS = frozenset({0x0F, 0x15, 0x1A, 0x1B, 0x22, 0x23, 0x1F01, 0x1F02})
-_BLOCK_LENGTH_SIZES = {0x0A: 1, 0x03: 2, 0x04: 4, 0x09: 0, 0x18: 0}
+BLOCK_LENGTH_SIZES = {0x0A: 1, 0x03: 2, 0x04: 4, 0x09: 0, 0x18: 0}
 _LONGEST_LEB_BITS = 128
 # Room for every attribute that DWARF defines, several times over.
 _LONGEST_ABBREVIATION_BYTES = 2048
@@ -54,6 +61,30 @@ def integer(data: Data, position: int, size: int) -> int:
     return int.from_bytes(data[position : position + size], "little")
 
 
+class Cursor:
+    """Reads one value after another."""
+
+    def __init__(self, data: Data, position: int) -> None:
+        self.data = data
+        self.position = position
+
+    def uleb(self) -> int:
+        value, self.position = uleb(self.data, self.position)
+        return value
+
+    def sleb(self) -> int:
+        value, self.position = sleb(self.data, self.position)
+        return value
+
+    def integer(self, size: int) -> int:
+        self.position += size
+        return integer(self.data, self.position - size, size)
+
+    def take(self, size: int) -> bytes:
+        self.position += size
+        return bytes(self.data[self.position - size : self.position])
+
+
 def unit_length(data: Data, position: int) -> tuple[int, int, int]:
     """Where a unit's content begins, where it ends, and the size of its offsets."""
     length, start, offset_size = integer(data, position, 4), position + 4, 4
@@ -83,7 +114,7 @@ def read_form(data: Data, position: int, form: int, sizes: dict[int, int]) -> tu
         return position, end + 1
     if form == FORM_SDATA:
         return sleb(data, position)
-    if (size := _BLOCK_LENGTH_SIZES.get(form)) is None:
+    if (size := BLOCK_LENGTH_SIZES.get(form)) is None:
         raise ValueError(f"unknown form {form:#x}")
     length, start = (integer(data, position, size), position + size) if size else uleb(data, position)
     return start, start + length
@@ -107,6 +138,12 @@ class Abbreviations(dict[int, Abbreviation]):
         self._data = data
         self._position = position
         self._sizes = sizes
+
+    def whole(self) -> "Abbreviations":
+        """The table, with all of it parsed. Its codes count up from 1."""
+        while self._data[self._position]:
+            self[max(self, default=0) + 1]
+        return self
 
     def __missing__(self, wanted: int) -> Abbreviation:
         sizes = self._sizes

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from crashtriage.binaries.dwarf import encoding as dw
 from crashtriage.binaries.dwarf.encoding import read_form, uleb
-from crashtriage.binaries.dwarf.unit import Attributes, Unit
+from crashtriage.binaries.dwarf.unit import Unit
 
 
 class Functions:
@@ -16,15 +16,16 @@ class Functions:
         # Few functions lie inside a type or another function (gcc's lambdas do), so the first walk jumps over those.
         self._walks = (self._walk(jump=True), self._walk(jump=False))
 
-    def chain(self, address: int) -> list[Attributes]:
-        """The function, then each function that is inlined in the one before."""
-        position = self._find(address)
+    def chain(self, address: int) -> list[int]:
+        """The positions of the function, and then of each function that is inlined in the one before."""
+        position = self.find(address)
         if position is None:
             return []
-        abbreviation, attributes, position = self._unit.entry(position)
-        return [attributes, *self._inlines(position, address)] if abbreviation.has_children else [attributes]
+        abbreviation, _, children = self._unit.entry(position)
+        return [position, *self._inlines(children, address)] if abbreviation.has_children else [position]
 
-    def _find(self, address: int) -> int | None:
+    def find(self, address: int) -> int | None:
+        """The position of the function."""
         for low, high, position in self._passed:
             if low <= address < high:
                 return position
@@ -61,7 +62,7 @@ class Functions:
             if ends_in_sibling and jump:
                 position = max(position, int.from_bytes(data[position - 4 : position], "little"))
 
-    def _inlines(self, position: int, address: int) -> Iterator[Attributes]:
+    def _inlines(self, position: int, address: int) -> Iterator[int]:
         unit = self._unit
         depth = 0  # below the innermost scope that holds the address
         outside = 0  # the depth at which a scope that does not hold it was entered
@@ -73,10 +74,11 @@ class Functions:
                 depth -= 1
                 outside = outside if depth >= outside else 0
                 continue
-            abbreviation, attributes, position = unit.entry(position)
+            start = position
+            abbreviation, attributes, position = unit.entry(start)
             is_inline = abbreviation.tag == dw.TAG_INLINED_SUBROUTINE and not outside
             if is_inline and any(low <= address < high for low, high in unit.ranges(attributes)):
-                yield attributes
+                yield start
                 if not abbreviation.has_children:
                     return
                 depth = 0

@@ -3,16 +3,20 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from crashtriage.binaries.dwarf import encoding as dw
+from crashtriage.binaries.dwarf.entries import Entry, Units
 from crashtriage.binaries.dwarf.functions import Functions
 from crashtriage.binaries.dwarf.lines import LineTable
-from crashtriage.binaries.dwarf.unit import Attributes, Unit, is_live
+from crashtriage.binaries.dwarf.unit import Unit, is_live
 from crashtriage.binaries.elf.file import Elf, records
 from crashtriage.integers import align_up
 from crashtriage.model import Location
 
-_LONGEST_REFERENCE_CHAIN = 8
+if TYPE_CHECKING:
+    from crashtriage.binaries.dwarf.types import Types
+    from crashtriage.binaries.source import Function
 
 
 class Dwarf:
@@ -20,72 +24,58 @@ class Dwarf:
 
     def __init__(self, elf: Elf) -> None:
         self._elf = elf
-        self._units: dict[int, Unit] = {}
-        self._loaded: Unit | None = None
-        self._tables: dict[int, tuple[Functions, LineTable | None]] = {}
+        self._units = Units(elf)
+        self._functions: dict[int, Functions] = {}
+        self._lines: dict[int, LineTable | None] = {}
         self.unsupported = "names that dwz moved to another file" if elf.has(".gnu_debugaltlink") else None
 
     def locations(self, address: int) -> list[Location]:
         """Innermost first, with mangled names. Each but the first has the place of the call that was inlined."""
-        for offset in self._units_holding(address):
-            unit = self._unit(offset)
-            self._load_only(unit)
-            if unit.is_split:
-                self.unsupported = "split DWARF"
-            if offset not in self._tables:
-                self._tables[offset] = Functions(unit), LineTable(unit) if dw.AT_STMT_LIST in unit.root else None
-            functions, lines = self._tables[offset]
-            chain = functions.chain(address)
-            starts = [low for low, high in unit.ranges(chain[0]) if low <= address < high] if chain else []
+        for unit, functions in self._units_holding(address):
+            if unit.offset not in self._lines:
+                self._lines[unit.offset] = LineTable(unit) if dw.AT_STMT_LIST in unit.root else None
+            lines = self._lines[unit.offset]
+            chain = [Entry(self._units, unit, position) for position in functions.chain(address)]
+            starts = [code.start for code in chain[0].ranges if address in code] if chain else []
             file, line = lines.place(address, next(iter(starts), None)) if lines else (None, None)
             found = []
-            for attributes in reversed(chain):
-                found.append(Location(self._name(unit, attributes), file, line))
-                file = lines.file(attributes[dw.AT_CALL_FILE][1]) if lines and dw.AT_CALL_FILE in attributes else None
-                line = attributes.get(dw.AT_CALL_LINE, (0, 0))[1] or None
+            for entry in reversed(chain):
+                found.append(Location(entry.linkage_name or entry.name, file, line))
+                call_file = entry.number(dw.AT_CALL_FILE)
+                file = lines.file(call_file) if lines and call_file is not None else None
+                line = entry.number(dw.AT_CALL_LINE) or None
             if found or file:
                 return found or [Location(None, file, line)]
         return []
 
-    def _load_only(self, unit: Unit) -> None:
-        """A C++ unit has megabytes, and a long run visits hundreds of them."""
-        if unit is not self._loaded:
-            if self._loaded:
-                self._loaded.unload()
-            self._loaded = unit
-            unit.load()
+    def function_at(self, address: int) -> "Function | None":
+        from crashtriage.binaries.dwarf.variables import DwarfFunction
 
-    def _name(self, unit: Unit, attributes: Attributes) -> str | None:
-        """An inlined copy, or a definition outside its class, has its name in the entry that it refers to."""
-        name = None
-        for _ in range(_LONGEST_REFERENCE_CHAIN):
-            if linkage := unit.string(attributes.get(dw.AT_LINKAGE_NAME) or attributes.get(dw.AT_MIPS_LINKAGE_NAME)):
-                return linkage
-            name = name or unit.string(attributes.get(dw.AT_NAME))
-            target = unit.reference(attributes.get(dw.AT_SPECIFICATION) or attributes.get(dw.AT_ABSTRACT_ORIGIN))
-            if target is None:
-                break
-            if not unit.offset <= target < unit.offset + unit.size:
-                unit = self._unit(self._unit_offsets[bisect_right(self._unit_offsets, target) - 1])
-            attributes = unit.entry(target - unit.offset)[1]
-        return name
-
-    def _unit(self, offset: int) -> Unit:
-        if offset not in self._units:
-            self._units[offset] = Unit(self._elf, offset)
-        return self._units[offset]
-
-    def _units_holding(self, address: int) -> Iterator[int]:
-        yield from _holding(self._listed_ranges, address)
-        yield from _holding(self._root_ranges, address)
+        for unit, functions in self._units_holding(address):
+            if (position := functions.find(address)) is not None:
+                return DwarfFunction(self._types, Entry(self._units, unit, position))
+        return None
 
     @cached_property
-    def _unit_offsets(self) -> list[int]:
-        data, offsets, position = self._elf.contents(".debug_info"), [], 0
-        while position + 4 < len(data):
-            offsets.append(position)
-            position = dw.unit_length(data, position)[1]
-        return offsets
+    def _types(self) -> "Types":
+        from crashtriage.binaries.dwarf.types import Types
+
+        return Types()
+
+    def _units_holding(self, address: int) -> Iterator[tuple[Unit, Functions]]:
+        """Each is loaded when it is given."""
+        for offset in self._offsets_holding(address):
+            unit = self._units.at(offset)
+            self._units.load_only(unit)
+            if unit.is_split:
+                self.unsupported = "split DWARF"
+            if offset not in self._functions:
+                self._functions[offset] = Functions(unit)
+            yield unit, self._functions[offset]
+
+    def _offsets_holding(self, address: int) -> Iterator[int]:
+        yield from _holding(self._listed_ranges, address)
+        yield from _holding(self._root_ranges, address)
 
     @cached_property
     def _listed_ranges(self) -> list[tuple[int, int, int]]:
@@ -106,7 +96,7 @@ class Dwarf:
     def _root_ranges(self) -> list[tuple[int, int, int]]:
         """clang writes no .debug_aranges, and in a file from several compilers it lists only some units."""
         listed = {unit for _, _, unit in self._listed_ranges}
-        units = (self._unit(offset) for offset in self._unit_offsets if offset not in listed)
+        units = (self._units.at(offset) for offset in self._units.offsets if offset not in listed)
         return sorted((low, high, unit.offset) for unit in units for low, high in unit.ranges(unit.root))
 
 

@@ -10,9 +10,11 @@ from crashtriage.binaries.window import Data, part_of
 
 Attributes = dict[int, tuple[int, int]]  # name to form and raw value
 Range = tuple[int, int]
+_Item = tuple[int, int, bytes]  # of a list: a range of code and, in a list of locations, an expression
 
 _HEADER_EXTRAS = {4: 8, 5: 8}  # a skeleton's or a split unit's id
 _TYPE_UNITS = (2, 6)
+_DEFAULT_LOCATION = 5
 
 
 class Unit:
@@ -72,11 +74,17 @@ class Unit:
         form, value = attribute or (0, 0)
         if form == dw.FORM_STRING:
             return c_string(self.data if data is None else data, value)
+        if form == dw.FORM_LINE_STRP:
+            return c_string(self.elf.contents(".debug_line_str"), value)
+        offset = self.string_offset((form, value))
+        return None if offset is None else c_string(self.elf.contents(".debug_str"), offset)
+
+    def string_offset(self, attribute: tuple[int, int]) -> int | None:
+        """Where a string is in .debug_str, if it is there."""
+        form, value = attribute
         if form in dw.FORMS_STRX:
-            value = self._table_item(".debug_str_offsets", dw.AT_STR_OFFSETS_BASE, value, self.offset_size)
-        elif form not in (dw.FORM_STRP, dw.FORM_LINE_STRP):
-            return None
-        return c_string(self.elf.contents(".debug_line_str" if form == dw.FORM_LINE_STRP else ".debug_str"), value)
+            return self._table_item(".debug_str_offsets", dw.AT_STR_OFFSETS_BASE, value, self.offset_size)
+        return value if form == dw.FORM_STRP else None
 
     def reference(self, attribute: tuple[int, int] | None) -> int | None:
         """The position in .debug_info of the entry that an attribute refers to."""
@@ -90,9 +98,11 @@ class Unit:
         if dw.AT_RANGES in attributes:
             form, value = attributes[dw.AT_RANGES]
             if form == dw.FORM_RNGLISTX:
-                base = self.root[dw.AT_RNGLISTS_BASE][1]
-                value = base + self._table_item(".debug_rnglists", dw.AT_RNGLISTS_BASE, value, self.offset_size)
-            found = list(self._range_list(value) if self.version == 5 else self._old_range_list(value))
+                value = self._listed_position(".debug_rnglists", dw.AT_RNGLISTS_BASE, value)
+            items = (
+                self._list(".debug_rnglists", value) if self.version == 5 else self._old_list(".debug_ranges", value)
+            )
+            found = [(low, high) for low, high, _ in items]
         elif dw.AT_LOW_PC in attributes and dw.AT_HIGH_PC in attributes:
             low, (form, high) = self._address(attributes[dw.AT_LOW_PC]), attributes[dw.AT_HIGH_PC]
             is_address = form == dw.FORM_ADDR or form in dw.FORMS_ADDRX
@@ -106,60 +116,64 @@ class Unit:
         return self._address(self.root[dw.AT_LOW_PC]) if dw.AT_LOW_PC in self.root else 0
 
     def _address(self, attribute: tuple[int, int]) -> int:
-        return self._indexed_address(attribute[1]) if attribute[0] in dw.FORMS_ADDRX else attribute[1]
+        return self.indexed_address(attribute[1]) if attribute[0] in dw.FORMS_ADDRX else attribute[1]
 
-    def _indexed_address(self, index: int) -> int:
+    def indexed_address(self, index: int) -> int:
         return self._table_item(".debug_addr", dw.AT_ADDR_BASE, index, self.address_size)
 
     def _table_item(self, section: str, base: int, index: int, size: int) -> int:
         return integer(self.elf.contents(section), self.root[base][1] + index * size, size)
 
-    def _old_range_list(self, position: int) -> Iterator[Range]:
-        data, size, base = self.elf.contents(".debug_ranges"), self.address_size, self._base_address
+    def location_list(self, attribute: tuple[int, int]) -> list[_Item]:
+        """The ranges of code in which a variable has a place, each with the expression for that place."""
+        form, position = attribute
+        if self.version < 5:
+            return list(self._old_list(".debug_loc", position))
+        if form == dw.FORM_LOCLISTX:
+            position = self._listed_position(".debug_loclists", dw.AT_LOCLISTS_BASE, position)
+        return list(self._list(".debug_loclists", position))
+
+    def _listed_position(self, section: str, base: int, index: int) -> int:
+        return self.root[base][1] + self._table_item(section, base, index, self.offset_size)
+
+    def _old_list(self, section: str, position: int) -> Iterator[_Item]:
+        cursor, size, base = dw.Cursor(self.elf.contents(section), position), self.address_size, self._base_address
         while True:
-            low, high = integer(data, position, size), integer(data, position + size, size)
-            position += 2 * size
+            low, high = cursor.integer(size), cursor.integer(size)
             if low == (1 << 8 * size) - 1:
                 base = high
             elif low or high:
-                yield base + low, base + high
+                yield base + low, base + high, cursor.take(cursor.integer(2)) if section == ".debug_loc" else b""
             else:
                 return
 
-    def _range_list(self, position: int) -> Iterator[Range]:
-        data, base = self.elf.contents(".debug_rnglists"), self._base_address
-
-        def number() -> int:
-            nonlocal position
-            value, position = uleb(data, position)
-            return value
-
-        def address() -> int:
-            nonlocal position
-            position += self.address_size
-            return integer(data, position - self.address_size, self.address_size)
-
-        def indexed() -> int:
-            return self._indexed_address(number())
-
-        while kind := data[position]:
-            position += 1
+    def _list(self, section: str, position: int) -> Iterator[_Item]:
+        cursor, size, base = dw.Cursor(self.elf.contents(section), position), self.address_size, self._base_address
+        has_expressions = section == ".debug_loclists"
+        while kind := cursor.integer(1):
+            # Lists of locations have one more kind, the default, and number the later kinds one higher.
+            if has_expressions and kind >= _DEFAULT_LOCATION:
+                kind = 0 if kind == _DEFAULT_LOCATION else kind - 1
             match kind:
+                case 0:
+                    low = high = 0
                 case 1 | 5:  # base_addressx, base_address
-                    base = indexed() if kind == 1 else address()
+                    base = self.indexed_address(cursor.uleb()) if kind == 1 else cursor.integer(size)
+                    continue
                 case 2:  # startx_endx
-                    yield indexed(), indexed()
+                    low, high = self.indexed_address(cursor.uleb()), self.indexed_address(cursor.uleb())
                 case 3 | 7:  # startx_length, start_length
-                    low = indexed() if kind == 3 else address()
-                    yield low, low + number()
+                    low = self.indexed_address(cursor.uleb()) if kind == 3 else cursor.integer(size)
+                    high = low + cursor.uleb()
                 case 4:  # offset_pair
-                    low, high = number(), number()
-                    if is_live(base) or base == self._base_address:
-                        yield base + low, base + high
+                    low, high = base + cursor.uleb(), base + cursor.uleb()
+                    if not is_live(base) and base != self._base_address:
+                        low = high = 0
                 case 6:  # start_end
-                    yield address(), address()
+                    low, high = cursor.integer(size), cursor.integer(size)
                 case _:
                     raise ValueError(f"unknown kind of range {kind}")
+            yield low, high, cursor.take(cursor.uleb()) if has_expressions else b""
 
 
 def is_live(address: int) -> bool:

@@ -1,6 +1,7 @@
 """What the loader reads of an ELF file: tags, relocations, imports and constructors. It needs no section headers."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -9,12 +10,14 @@ from elftools.elf.enums import ENUM_D_TAG_COMMON
 from crashtriage.binaries.dwarf.encoding import sleb
 from crashtriage.binaries.elf.file import Elf, c_string
 from crashtriage.binaries.image import SlotTarget
+from crashtriage.binaries.window import occurrences
 
 _TAGS = {name.removeprefix("DT_"): number for name, number in ENUM_D_TAG_COMMON.items()} | {
     "ANDROID_REL": 0x6000000F, "ANDROID_RELSZ": 0x60000010, "ANDROID_RELA": 0x60000011, "ANDROID_RELASZ": 0x60000012,
 }  # fmt: skip
 _IRELATIVE = {"arm64": 1032, "arm": 160, "x86_64": 37, "x86": 42}
 _GROUPED_BY_INFO, _GROUPED_BY_OFFSET_DELTA, _GROUPED_BY_ADDEND, _HAS_ADDEND = 1, 2, 4, 8
+_MOST_DATA_BYTES = 16 << 20
 
 Relocation = tuple[int, int, int | None]  # place, info, addend
 
@@ -67,6 +70,28 @@ class Dynamic:
             addend = next(iter(self._elf.words(place, self._elf.word_size)), 0)
         target = self.slot_target(place)
         return addend + target.address if target and target.address else addend
+
+    def places_holding(self, pointer: int) -> list[int]:
+        """A RELA table has the address in the relocation. Otherwise it stands at the place itself."""
+        if places := self._places_by_addend.get(pointer):
+            return places
+        size = self._elf.word_size
+        wanted = pointer.to_bytes(size, "little")
+        found = (start + at for start, data in self._relocated_data for at in occurrences(data, wanted))
+        return [place for place in found if place % size == 0]
+
+    @cached_property
+    def _places_by_addend(self) -> dict[int | None, list[int]]:
+        places = defaultdict(list)
+        for place, (info, addend) in self._relocations.items():
+            if not info >> self._info_shift:
+                places[addend].append(place)
+        return places
+
+    @cached_property
+    def _relocated_data(self) -> list[tuple[int, bytes]]:
+        segments = [segment for segment in self._elf.segments if segment.is_writable]
+        return [(each.address, self._elf.read(each.address, min(each.size, _MOST_DATA_BYTES))) for each in segments]
 
     def constructors(self) -> list[int]:
         functions = [self.tag("INIT")]

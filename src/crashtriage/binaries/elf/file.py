@@ -95,7 +95,13 @@ class Elf:
             for index in range(min(header["e_phnum"], 256))
         ]
         self.segments = [
-            Segment(entry["p_vaddr"], entry["p_offset"], entry["p_filesz"], bool(entry["p_flags"] & P_FLAGS.PF_X))
+            Segment(
+                entry["p_vaddr"],
+                entry["p_offset"],
+                entry["p_filesz"],
+                bool(entry["p_flags"] & P_FLAGS.PF_X),
+                bool(entry["p_flags"] & P_FLAGS.PF_W),
+            )
             for entry in self._programs
             if entry["p_type"] == "PT_LOAD"
         ]

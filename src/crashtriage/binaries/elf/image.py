@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from crashtriage.binaries.demangle import demangle
 from crashtriage.binaries.dwarf.lookup import Dwarf
@@ -13,6 +13,9 @@ from crashtriage.binaries.elf.symtab import SymbolTable
 from crashtriage.binaries.image import Image, Region, SlotTarget, Symbol
 from crashtriage.errors import reason
 from crashtriage.model import Location, Notice, SymbolState
+
+if TYPE_CHECKING:
+    from crashtriage.binaries.source import Function
 
 T = TypeVar("T")
 
@@ -48,6 +51,17 @@ class ElfImage(Image):
 
         return self._guarded(self._richest, "symbol table", read) or []
 
+    def variable_at(self, address: int) -> Symbol | None:
+        tables = self._tables
+        found = (self._guarded(self._richest, "symbol table", partial(table.variable_at, address)) for table in tables)
+        return next(filter(None, found), None)
+
+    def source_function(self, address: int) -> "Function | None":
+        return self.attempt(partial(self._dwarf.function_at, address)) if self._dwarf else None
+
+    def attempt(self, read: Callable[[], T]) -> T | None:
+        return self._guarded(self._richest, "DWARF", read)
+
     def own_name(self) -> str | None:
         return self._guarded(self._loadable, "dynamic section", lambda: self._dynamic.soname)
 
@@ -68,6 +82,9 @@ class ElfImage(Image):
 
     def unwind_starts(self) -> list[int]:
         return self._guarded(self._loadable, "unwind table", lambda: unwind.function_starts(self._loadable)) or []
+
+    def unwind_range(self, address: int) -> range | None:
+        return self._guarded(self._loadable, "unwind table", lambda: unwind.range_at(self._loadable, address))
 
     @cached_property
     def function_starts(self) -> list[int]:
@@ -98,6 +115,14 @@ class ElfImage(Image):
 
     def slot_value(self, slot: int) -> int | None:
         return self._guarded(self._loadable, "relocation table", lambda: self._dynamic.slot_value(slot))
+
+    def is_slot(self, address: int) -> bool:
+        tables = (self._loadable.section(name) for name in (".got", ".got.plt"))
+        return any(table and address in table.addresses for table in tables)
+
+    def places_holding(self, pointer: int) -> list[int]:
+        places = self._guarded(self._loadable, "relocation table", lambda: self._dynamic.places_holding(pointer))
+        return places or []
 
     def _guarded(self, elf: Elf, part: str, read: Callable[[], T]) -> T | None:
         """What `read` gives; or, if that part of the file is damaged, None and a notice."""

@@ -81,6 +81,12 @@ class SymbolTable:
             if name < len(self._strings) and c_string(self._strings, name) in names
         ]
 
+    def variable_at(self, address: int) -> Symbol | None:
+        for name, start, size, kind, section in self._entries():
+            if kind == _VARIABLE and section and start <= address < start + size:
+                return Symbol(c_string(self._strings, name), start, size)
+        return None
+
     def __iter__(self) -> Iterator[Symbol]:
         return map(self._symbol, self._functions)
 
