@@ -5,11 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from crashtriage.binaries.image import Image
-from crashtriage.isa.calls import mode_at
-from crashtriage.isa.decoder import Decoder, decoder_for
-
-_SAMPLED_BYTES = 256
-_SHARE_OF_A32_WORDS = 0.6
+from crashtriage.isa.calls import decoder_of
+from crashtriage.isa.decoder import Decoder
 
 
 class Layout:
@@ -45,15 +42,6 @@ class Layout:
         return address < self._ends.get(start, start)
 
     def decoder_at(self, address: int) -> Decoder:
-        region = self.image.region_at(address) if self.image.arch == "arm" else None
-        mode = region if region in ("arm", "thumb") else mode_at(self.image, address)
-        decoder = decoder_for(mode or self._guess_arm_mode(address))
+        decoder = decoder_of(self.image, self.function_at(address), address)
         assert decoder is not None
         return decoder
-
-    def _guess_arm_mode(self, address: int) -> str:
-        """Nearly every A32 instruction has the condition "always" in its top byte, or is one of NEON's."""
-        function = self.function_at(address)
-        tops = self.image.read(function.start, min(function.stop - function.start, _SAMPLED_BYTES))[3::4]
-        like_a32 = sum(0xE0 <= top < 0xF0 or 0xF2 <= top <= 0xF4 for top in tops)
-        return "arm" if function.start % 4 == 0 and like_a32 > len(tops) * _SHARE_OF_A32_WORDS else "thumb"

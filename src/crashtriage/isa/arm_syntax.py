@@ -1,13 +1,16 @@
 """What the assembly languages of 32-bit ARM and AArch64 have in common."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from crashtriage.isa.assignments import Assignment, Cell, Sum, address_sum, sum_of
 from crashtriage.isa.operands import Address, Immediate, Operand, Other, Register, RegisterList
 
 # The mnemonics that set the flags, as far as a compiler uses them before a branch.
 FLAG_SETTERS = ("cmp", "cmn", "ccmp", "ccmn", "tst", "teq", "ands", "subs", "adds", "lsls", "lsrs")
+CONDITION = r"(?P<condition>eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
 
+_left_shift = re.compile(r"(?:lsl|[su]xt[bhwx])(?: #(?P<bits>0x[0-9a-f]{1,2}|0|[1-9]\d?))?")
 _operand = re.compile(r"\{[^}]*+\}?[^,]*+|\[[^\]]*+\]?!?|[^, ][^,]*+")
 _number = re.compile(r"#?-?(?:0x[0-9a-f]+|0|[1-9]\d{0,19})")
 _REGISTER_RANGE = r"(?P<letter>[a-z])(?P<first>\d\d?)(?P<lanes>\.\w+)? ?- ?[a-z](?P<last>\d\d?)"
@@ -52,3 +55,51 @@ def _register_list(text: str, register: Callable[[str], Register | None]) -> Reg
         else:
             names.append(item.strip())
     return RegisterList(tuple(filter(None, map(register, names))))
+
+
+def shifted(operands: tuple[Operand, ...]) -> Sum | None:
+    """The value of `x1`, `#8`, `x1, lsl #3` or `w1, sxtw #2`."""
+    value = sum_of(operands[0]) if operands else None
+    if not value or len(operands) == 1:
+        return value
+    shift = _left_shift.fullmatch(operands[1].text) if isinstance(operands[1], Other) else None
+    return value.times(1 << int(shift["bits"] or "0", 0)) if shift else None
+
+
+def written_back(operands: tuple[Operand, ...]) -> list[Assignment]:
+    """The change to the base of `[x0, #8]!` or of `[x0], #8`."""
+    for index, place in enumerate(operands):
+        if isinstance(place, Address) and place.writes_back and place.base:
+            step = operands[index + 1 :]
+            moved = arithmetic("add", (place.base, *step)) if step else address_sum(place)
+            # A vector's `[r0]!` moves on by the size of the access.
+            return [Assignment(place.base.full_name, None if moved and moved.register else moved)]
+    return []
+
+
+def arithmetic(mnemonic: str, inputs: tuple[Operand, ...]) -> Sum | None:
+    """The result of `add`, `sub`, `rsb` or `lsl`."""
+    left, right = sum_of(inputs[0]) if inputs else None, shifted(inputs[1:])
+    if not left or not right:
+        return None
+    if mnemonic == "lsl":
+        return None if right.terms else left.times(1 << right.constant % 64)
+    if mnemonic == "rsb":
+        return right.plus(left.times(-1))
+    return left.plus(right if mnemonic == "add" else right.times(-1))
+
+
+def multiplied(inputs: tuple[Operand, ...]) -> Sum | None:
+    """The product of two registers, plus the third if there is one."""
+    match inputs:
+        case (Register() as left, Register() as right, *added):
+            addend = sum_of(added[0]) if added else Sum()
+            return addend and addend._replace(product=(left.full_name, right.full_name))
+    return None
+
+
+def transfers(is_load: bool, registers: Sequence[Register], first: Cell) -> list[Assignment]:
+    """Loads or stores of registers that lie one after another in memory."""
+    cells = (first.moved(index * (first.size or 0)) for index in range(len(registers)))
+    pairs = zip(registers, cells, strict=True)
+    return [Assignment(each.full_name, cell) if is_load else Assignment(cell, sum_of(each)) for each, cell in pairs]

@@ -1,12 +1,18 @@
 """Names the function that a call goes to, through the PLT where it has to."""
 
+import re
 from typing import NamedTuple
 
 from crashtriage.binaries.image import Image
-from crashtriage.isa.decoder import decoder_for
+from crashtriage.isa.decoder import Decoder, decoder_for
 from crashtriage.isa.operation import Flow
 
 _LONGEST_STUB = 24
+_SAMPLED_BYTES = 256
+_SHARE_OF_A32_WORDS = 0.6
+_never_returns = re.compile(
+    r"abort|_?exit|__stack_chk_fail|__assert\w*|__cxa_(?:throw|rethrow)\w*|_Unwind_Resume|_ZSt\d+__throw_\w+|_ZSt9terminatev"
+)
 
 
 class Callee(NamedTuple):
@@ -24,6 +30,24 @@ def mode_at(image: Image, address: int) -> str | None:
     if not symbol:
         return None
     return "thumb" if symbol.is_thumb else "arm"
+
+
+def decoder_of(image: Image, function: range, address: int) -> Decoder | None:
+    """For the code at an address of that function."""
+    region = image.region_at(address) if image.arch == "arm" else None
+    mode = region if region in ("arm", "thumb") else mode_at(image, address)
+    return decoder_for(_guess_arm_mode(image, function) if mode is None and image.arch == "arm" else mode)
+
+
+def _guess_arm_mode(image: Image, function: range) -> str:
+    """Nearly every A32 instruction has the condition "always" in its top byte, or is one of NEON's."""
+    tops = image.read(function.start, min(function.stop - function.start, _SAMPLED_BYTES))[3::4]
+    like_a32 = sum(0xE0 <= top < 0xF0 or 0xF2 <= top <= 0xF4 for top in tops)
+    return "arm" if function.start % 4 == 0 and like_a32 > len(tops) * _SHARE_OF_A32_WORDS else "thumb"
+
+
+def never_returns(name: str | None) -> bool:
+    return name is not None and _never_returns.fullmatch(name) is not None
 
 
 def code_address(image: Image, pointer: int) -> int:

@@ -58,6 +58,14 @@ class Decoder(ABC):
         text, size, _ = self.decode(code, address)
         return self.operation_class(text, address, size)
 
+    def sweep(self, code: bytes, address: int, is_data: Callable[[int], bool]) -> Iterator[Operation]:
+        """The instructions of a function, in order. `is_data` tells where the file marks constants among them."""
+        position = 0
+        while position + self.alignment <= len(code):
+            operation = self.operation(code[position : position + self.longest], address + position)
+            yield operation
+            position += operation.size
+
     def operation_of(self, instruction: Instruction) -> Operation:
         return self.operation_class(instruction.text, instruction.address or 0, len(instruction.bytes or b""))
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
 from crashtriage.integers import signed
+from crashtriage.isa.assignments import Assignment, Cell, Sum, sum_of
 from crashtriage.isa.operands import Address, Immediate, Operand, Register
 from crashtriage.model import Access, AccessKind
 from crashtriage.model.instructions import SystemRegister
@@ -67,6 +68,17 @@ class Operation(ABC):
 
     @abstractmethod
     def move(self) -> Move: ...
+
+    @abstractmethod
+    def assignments(self) -> list[Assignment]:
+        """All that it writes to registers and to memory, unless it is a call or a jump. The text must be capstone's."""
+
+    def destination(self) -> Sum | Cell | None:
+        """For an indirect call or jump, where it takes its target from. None if it computes one."""
+        return sum_of(self.operands[0]) if self.operands else None
+
+    def is_padding(self) -> bool:
+        return self.mnemonic.startswith("nop")
 
     @abstractmethod
     def accesses(self, registers: dict[str, int]) -> list[Access]:

@@ -1,11 +1,13 @@
 """Decodes 32-bit ARM and Thumb, and names the extension that an instruction needs."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar
 
+from crashtriage.integers import align_up
 from crashtriage.isa.arm.operation import TRAPS, ArmOperation, ThumbOperation
+from crashtriage.isa.assignments import Cell, Sum
 from crashtriage.isa.decoder import SYSTEM, TRAP, UNDECODED, Decoder, Needs, needing
 from crashtriage.isa.operation import Operation
 
@@ -58,7 +60,7 @@ class Arm(Decoder):
 
     def decode(self, code: bytes, address: int) -> tuple[str, int, Needs]:
         size = self.size_of(code)
-        if self.is_thumb and size == 2 and code[1:2] == b"\xbf" and code[0] & 15:
+        if self._is_if_then(code):
             # Never shown to capstone, which would keep the block's conditions for whatever it decodes next.
             return _if_then(code[0]), 2, needing("v6t2")
         for engine in self._engines:
@@ -74,6 +76,36 @@ class Arm(Decoder):
                     names = []
                 return text, size, _special(text) or needing(*dict.fromkeys(names))
         return f".inst 0x{code[:size][::-1].hex()}", size, UNDECODED
+
+    def operation(self, code: bytes, address: int) -> Operation:
+        # Several times faster than `decode`, which asks capstone for the details.
+        size = self.size_of(code)
+        found = None if self._is_if_then(code) else next(self._engines[0].disasm_lite(code[:size], address), None)
+        if not found:
+            return super().operation(code, address)
+        return self.operation_class(f"{found[2]} {found[3]}".strip(), address, size)
+
+    def sweep(self, code: bytes, address: int, is_data: Callable[[int], bool]) -> Iterator[Operation]:
+        """A stripped file does not mark its constants, but the instruction that loads one comes before it."""
+        constants: set[int] = set()
+        position = 0
+        while position + self.alignment <= len(code):
+            if address + position in constants or is_data(address + position):
+                position += self.alignment
+                continue
+            operation = self.operation(code[position : position + self.longest], address + position)
+            yield operation
+            position += operation.size
+            if operation.mnemonic in ("tbb", "tbh"):
+                position += _table_bytes(code[position:], 1 if operation.mnemonic == "tbb" else 2)
+            elif "[pc" in operation.text:
+                for _, source in operation.assignments():
+                    match source:
+                        case Cell(Sum((), start, True), int(size)):
+                            constants.update(range(start, start + size))
+
+    def _is_if_then(self, code: bytes) -> bool:
+        return self.is_thumb and code[1:2] == b"\xbf" and code[0] & 15 != 0
 
     def needs_of_text(self, text: str) -> Needs:
         if text.startswith((".inst", "(bad)")) or "UNDEFINED" in text:
@@ -116,6 +148,16 @@ class Thumb(Arm):
             block.append(address)
             address += self.size_of(read(address, 2))
         return block
+
+
+def _table_bytes(code: bytes, width: int) -> int:
+    """The table behind `tbb` or `tbh` has the distances to the cases, in halfwords. It ends at the first case."""
+    position, end = 0, len(code)
+    while position < end:
+        distance = 2 * int.from_bytes(code[position : position + width], "little")
+        position += width
+        end = min(end, distance) if distance >= position else position
+    return align_up(position, 2)
 
 
 def _rotated_immediate(word: int) -> int:

@@ -3,7 +3,9 @@
 import re
 from typing import ClassVar
 
-from crashtriage.isa.arm_syntax import FLAG_SETTERS, number, parse_operands
+from crashtriage.isa.arm.assignments import assignments
+from crashtriage.isa.arm_syntax import CONDITION, FLAG_SETTERS, number, parse_operands
+from crashtriage.isa.assignments import Assignment, Cell, Sum
 from crashtriage.isa.operands import Address, Operand, Register, RegisterList, registers_in
 from crashtriage.isa.operation import STRAIGHT, Flow, Move, Operation
 from crashtriage.model import Access, AccessKind
@@ -11,23 +13,22 @@ from crashtriage.model.instructions import SystemRegister
 
 TRAPS = ("udf", "bkpt", "trap", "hlt")
 
-_CONDITION = r"(?P<condition>eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
 _FULL_NAMES = {"sb": "r9", "sl": "r10", "fp": "r11", "ip": "r12", "r13": "sp", "r14": "lr", "r15": "pc"}
 _register = re.compile(r"r\d\d?|sb|sl|fp|ip|sp|lr|pc|[sdq]\d\d?(?:\[\d?\])?")
 _PC, _LR, _SP = (Register(name, name) for name in ("pc", "lr", "sp"))
 _INDEX = r"(?P<minus>-?)(?P<register>\w+)(?:, lsl #(?P<shift>\d\d?))?"
 
 # Each of these is a whole mnemonic.
-_branch = re.compile(rf"(?P<kind>b|bl|blx|bx|cbn?z|tb[bh]){_CONDITION}(?:\.[wn])?")
-_may_write_pc = re.compile(rf"(?P<kind>pop|ldm|ldr|mov|add)\w*?{_CONDITION}(?:\.w)?")
+_branch = re.compile(rf"(?P<kind>b|bl|blx|bx|cbn?z|tb[bh]){CONDITION}(?:\.[wn])?")
+_may_write_pc = re.compile(rf"(?P<kind>pop|ldm|ldr|mov|add)\w*?{CONDITION}(?:\.w)?")
 _SINGLE_TRANSFER = rf"""(?x)
     (?P<vector>v?) (?P<direction>ld|st)
     (?P<kind> r | rex | a | aex | l | lex )     # plain, exclusive, acquire, release
     (?P<width> s?[bh] | d )?
-    {_CONDITION} (?:\.\w+)?
+    {CONDITION} (?:\.\w+)?
 """
-_STRUCTURE_TRANSFER = rf"v(?P<direction>ld|st)[1-4]{_CONDITION}(?:\.[a-z]?(?P<bits>\d\d?))?"
-_MULTIPLE_TRANSFER = rf"v?(?P<kind>ldm|stm|push|pop)(?P<order>ia|db|ib|da)?{_CONDITION}(?:\.w)?"
+_STRUCTURE_TRANSFER = rf"v(?P<direction>ld|st)[1-4]{CONDITION}(?:\.[a-z]?(?P<bits>\d\d?))?"
+_MULTIPLE_TRANSFER = rf"v?(?P<kind>ldm|stm|push|pop)(?P<order>ia|db|ib|da)?{CONDITION}(?:\.w)?"
 
 
 class ArmOperation(Operation):
@@ -84,6 +85,17 @@ class ArmOperation(Operation):
             return Move(tuple(named for named in registers_in(operands) if named.full_name.startswith("r")))
         is_copy = mnemonic in ("mov", "movs", "ldr") and len(operands) > 1
         return Move(operands[:1], operands[1] if is_copy else None)
+
+    @property
+    def pc(self) -> int:
+        """What that register reads as during the instruction."""
+        return self.address + (4 if self.is_thumb else 8)
+
+    def assignments(self) -> list[Assignment]:
+        return assignments(self, self.pc)
+
+    def destination(self) -> Sum | Cell | None:
+        return super().destination() if self.mnemonic.startswith("b") else None
 
     def accesses(self, registers: dict[str, int]) -> list[Access]:
         place = self.memory_operand()

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from crashtriage.isa.arm64.operation import Arm64Operation
+from crashtriage.isa.arm64.references import adrp_page
 from crashtriage.isa.decoder import SYSTEM, TRAP, UNDECODED, Decoder, Needs, needing
-from crashtriage.isa.operands import Address, Immediate, Register
 from crashtriage.isa.operation import Operation
 from crashtriage.isa.tables import table
 
@@ -32,6 +32,8 @@ _SYSTEM_EXTENSIONS = {
 _FREE_TO_PROGRAMS = r".*\b(?:nzcv|fpcr|fpsr|tpidr_el0|tpidrro_el0|dczid_el0)\b"
 _SYSTEM = frozenset("mrs msr sys sysl dc ic at tlbi hvc smc eret drps dcps1 dcps2 dcps3".split())
 _HINTS = range(0xD503201F, 0xD5033000, 0x20)
+_ADRP_X16, _ADRP_MASK = 0x90000010, 0x9F00001F
+_LOAD_X17_FROM_X16, _LOAD_MASK = 0xF9400211, 0xFFC003FF
 _BTI_C = bytes.fromhex("5f2403d5")
 _REGISTER_KIND = r"\b(?P<letter>za|zt|pn|[zpvhbsdqxw])\d{0,2}[hv]?(?:\.(?P<lanes>\d{0,2}[bhsdq]))?\b"
 
@@ -79,14 +81,10 @@ class Arm64(Decoder):
         """A stub is `adrp x16, page` and `ldr x17, [x16, #offset]`, perhaps after `bti c`."""
         if code.startswith(_BTI_C):
             code, address = code[4:], address + 4
-        first = self.operation(code, address)
-        if first.mnemonic != "adrp":
+        first, second = (int.from_bytes(code[start : start + 4], "little") for start in (0, 4))
+        if first & _ADRP_MASK != _ADRP_X16 or second & _LOAD_MASK != _LOAD_X17_FROM_X16:
             return None
-        second = self.operation(code[4:], address + 4)
-        match first.operands + second.operands:
-            case (Register("x16"), Immediate(page), Register("x17"), Address(Register("x16"), int(offset), None)):
-                return page + offset if second.mnemonic == "ldr" else None
-        return None
+        return adrp_page(first, address) + 8 * (second >> 10 & 0xFFF)
 
 
 def operand_shape(text: str) -> str:

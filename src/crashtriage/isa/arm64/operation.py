@@ -2,7 +2,9 @@
 
 import re
 
+from crashtriage.isa.arm64.assignments import assignments
 from crashtriage.isa.arm_syntax import FLAG_SETTERS, number, parse_operands
+from crashtriage.isa.assignments import Assignment
 from crashtriage.isa.operands import Address, Operand, Register, RegisterList
 from crashtriage.isa.operation import STRAIGHT, Flow, Move, Operation
 from crashtriage.model import Access
@@ -56,6 +58,9 @@ class Arm64Operation(Operation):
             return Move(operands[:2])
         is_copy = mnemonic in ("mov", "ldr", "ldur") and len(operands) > 1
         return Move(operands[:1], operands[1] if is_copy else None)
+
+    def assignments(self) -> list[Assignment]:
+        return assignments(self)
 
     def accesses(self, registers: dict[str, int]) -> list[Access]:
         mnemonic, place = self.mnemonic, self.memory_operand()

@@ -2,9 +2,11 @@
 
 import re
 
+from crashtriage.isa.assignments import Assignment, Cell, Sum
 from crashtriage.isa.operands import Address, Operand, Register
 from crashtriage.isa.operation import STRAIGHT, Flow, Move, Operation
 from crashtriage.isa.x86 import syntax
+from crashtriage.isa.x86.assignments import address_of, assignments
 from crashtriage.model import Access
 
 _changes_flow = re.compile(r"j\w+|call\w?|ret\w?|loop\w*|ud[012]|int3|hlt")
@@ -59,6 +61,16 @@ class X86_64Operation(Operation):
             return Move()
         is_copy = self.mnemonic in ("mov", "movq", "movl") and len(self.operands) == 2
         return Move(self.operands[:1], self.operands[1] if is_copy else None)
+
+    def assignments(self) -> list[Assignment]:
+        return assignments(self)
+
+    def destination(self) -> Sum | Cell | None:
+        place = self.memory_operand()
+        return Cell(address_of(self, place), self.bits // 8) if place else super().destination()
+
+    def is_padding(self) -> bool:
+        return self.mnemonic in ("nop", "int3")
 
     def accesses(self, registers: dict[str, int]) -> list[Access]:
         mnemonic = self.mnemonic

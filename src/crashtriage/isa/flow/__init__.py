@@ -1,0 +1,1 @@
+"""The paths through one function, and the values that travel along them."""

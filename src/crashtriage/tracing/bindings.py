@@ -1,0 +1,141 @@
+"""The values that a function's variables have at an instruction."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from crashtriage.binaries.source import Base, Declared, Function, Piece, Stay
+from crashtriage.isa.flow.stack import Slot
+from crashtriage.isa.flow.tracer import Step, Tracer
+from crashtriage.isa.flow.values import IMAGE, STACK, Incoming, Place, Value, value_of
+from crashtriage.tracing.members import Wanted, part_at
+from crashtriage.tracing.names import Name, Scope, Standing
+
+
+class Binding(NamedTuple):
+    """A variable, or a member of one, with its value; or, for a name whose role is "storage", with its address."""
+
+    name: Name
+    value: Value
+    # The register or the slot that it is in. None if its value is only computed from such.
+    place: Place | None = None
+    is_parameter: bool = False
+
+
+class Variables:
+    """As seen from the instruction `origin`, whose scopes decide which names are the best."""
+
+    def __init__(self, function: Function, tracer: Tracer, origin: int) -> None:
+        self._function = function
+        self._tracer = tracer
+        self._origin = origin
+        self._word = tracer.graph.image.word_size
+        self._visible = function.variables_at(origin)
+        self._bindings: dict[int, list[Binding]] = {}
+        tracer.declare_objects(list(self._objects()))
+
+    def at(self, site: int) -> list[Binding]:
+        """Those of the origin's scopes first, in the order of their declarations."""
+        if site not in self._bindings:
+            visible = {declared.variable for declared in self._visible}
+            others = [each for each in self._function.variables_at(site) if each.variable not in visible]
+            scoped = [(each, self._origin) for each in self._visible]
+            scoped += [(each._replace(is_in_scope=False), site) for each in others if each.is_in_scope]
+            points = {point: rank for rank, point in enumerate(self._tracer.graph.dominators(site))}
+            ordered = sorted(points)
+            bindings = self._bindings.setdefault(site, [])
+            for declared, scope_site in scoped:
+                stay, point = _latest_stay(declared.variable.stays, points, ordered)
+                # The register of a variable that has left its scope says nothing once it is given up.
+                if stay and (point == site or declared.is_in_scope or scope_site == site):
+                    bindings += self._bound(declared, Scope(scope_site, declared.depth), stay, point)
+        return self._bindings[site]
+
+    def along(self, trail: Sequence[Step]) -> Iterator[Binding]:
+        """The members of objects on the stack that a value was read from."""
+        for slot, site in trail:
+            for storage in self.at(site) if isinstance(slot, Slot) else ():
+                is_on_stack = storage.name.role == "storage" and storage.value.only_part == STACK
+                if is_on_stack and isinstance(slot, Slot) and storage.name.type and storage.name.type.size:
+                    offset = slot.offset - storage.value.constant
+                    is_inside = 0 <= offset < storage.name.type.size
+                    if name := part_at(storage.name, Wanted(offset, size=slot.size)) if is_inside else None:
+                        yield Binding(name, self._tracer.held(slot, site), slot, storage.is_parameter)
+
+    def _objects(self) -> Iterator[Slot]:
+        for variable, _, _ in self._visible:
+            for code, pieces in variable.stays:
+                address = self._sum(pieces[0], self._origin) if code is None and len(pieces) == 1 else None
+                if address and address.only_part == STACK and variable.type and variable.type.size:
+                    yield Slot(address.constant, variable.type.size if pieces[0].reads == 1 else self._word)
+
+    def _bound(self, declared: Declared, scope: Scope, stay: Stay, point: int) -> Iterator[Binding]:
+        variable = declared.variable
+        if not variable.name or not (kind := variable.type):
+            return
+        whole = Name(variable.name, kind, scope, _standing(variable.name, declared))
+        storage, is_parameter = whole._replace(role="storage"), variable.is_parameter and not declared.depth
+        is_scalar = kind.kind in ("pointer", "reference", "scalar")
+        for piece in stay.pieces:
+            if (total := self._sum(piece, point)) is None:
+                continue
+            size = piece.size or (kind.size if is_scalar else None) or self._word
+            reads = piece.reads
+            place: Place | None = self._register(piece.terms[0][0]) if _is_register(piece) else None
+            while reads and total.only_part == STACK and (reads > 1 or is_scalar or piece.size):
+                if reads == 1 and not piece.size:
+                    yield Binding(storage, total, None, is_parameter)
+                place = Slot(total.constant, size if reads == 1 else self._word)
+                reads, total = reads - 1, self._tracer.held(place, point)
+            if reads == 1 and not piece.size:
+                yield Binding(storage, total, place, is_parameter)
+            elif not reads and (name := whole if is_scalar else part_at(storage, Wanted(piece.offset, size=size))):
+                yield Binding(name, total, place, is_parameter)
+
+    def _sum(self, piece: Piece, point: int) -> Value | None:
+        total = Value(constant=piece.constant)
+        for base, factor in piece.terms:
+            if (value := self._base(base, point)) is None:
+                return None
+            total = total.plus(value, factor)
+        return total
+
+    def _base(self, base: Base, point: int) -> Value | None:
+        if base.kind == "image":
+            return value_of(IMAGE)
+        if base.kind == "frame":
+            if self._function.frame_register is None:
+                return value_of(STACK, self._tracer.convention.call_bytes)
+            base = Base("register", self._function.frame_register)
+        if not (register := self._register(base)):
+            return None
+        return value_of(Incoming(register)) if base.kind == "entry" else self._tracer.held(register, point)
+
+    def _register(self, base: Base) -> str | None:
+        names = self._tracer.convention.by_dwarf_number
+        return names[base.number] if base.number < len(names) else None
+
+
+def _latest_stay(stays: Sequence[Stay], points: dict[int, int], ordered: list[int]) -> tuple[Stay | None, int]:
+    """A location often ends just before the last use. The latest that is known at any of the points still holds."""
+    best, best_rank, best_point = None, -1, 0
+    for stay in stays:
+        code = stay.code
+        covered = (
+            ordered if code is None else ordered[bisect_left(ordered, code.start) : bisect_left(ordered, code.stop)]
+        )
+        if covered and points[point := max(covered, key=points.__getitem__)] >= best_rank:
+            best, best_rank, best_point = stay, points[point], point
+    return best, best_point
+
+
+def _is_register(piece: Piece) -> bool:
+    return len(piece.terms) == 1 and piece.terms[0][0].kind == "register" and not piece.constant
+
+
+def _standing(name: str, declared: Declared) -> Standing:
+    if name.startswith("__") and name != "__closure":
+        return Standing.LIBRARY
+    if not declared.is_in_scope:
+        return Standing.ELSEWHERE
+    return Standing.INLINED_THIS if name == "this" and declared.depth else Standing.VARIABLE
