@@ -80,8 +80,9 @@ def main() -> None:
     parser.add_argument("--show", type=int, default=0)
     options = parser.parse_args()
     generator, total, named = random.Random(options.seed), Counter(), []
-    for number, path in enumerate(options.files):
-        image, counts = image_of(path), Counter()
+    images = list(map(image_of, options.files))
+    for number, (path, image) in enumerate(zip(options.files, images, strict=True)):
+        counts = Counter()
         share = len(range(number, options.count, len(options.files)))
         for _, (address, traced) in zip(range(share), accesses(image, generator), strict=False):
             counts[outcome(traced)] += 1
@@ -91,6 +92,8 @@ def main() -> None:
     share = 1 - total["unnamed"] / total.total()
     library = total["library"] / total.total()
     print(f"{share:.1%} of {total.total()} get a name; {library:.1%} only that of a variable of the standard library")
+    for image in images:
+        print(*(notice.text for notice in image.notices), sep="\n", end="")
     for sample in generator.sample(named, min(options.show, len(named))):
         show(*sample)
     sys.exit(share < TARGET)

@@ -19,14 +19,17 @@ MAY_IMPORT = {
     "__main__": {"cli"},
     "cli": {"pipeline", "annotation", "gate.auditor", "fleet", "redaction", "output"}
     | {"inputs.files", "inputs.kinds", "inputs.pipe", "isa.cpus", "rules.catalogue", "rules.advice"},
-    "pipeline": {"inputs", "documents", "reports.formats.context", "symbols", "isa", "rules", "redaction"},
-    "annotation": {"inputs", "reports.text.scanner", "symbols", "output.wording"},
+    "pipeline": {"inputs", "documents", "reports.formats.context", "symbols", "isa", "rules", "redaction"}
+    | {"binaries.image", "hints.stage", "tracing.stage"},
+    "annotation": {"inputs", "reports.text.scanner", "symbols", "hints.stage", "output.wording"},
     "documents": {"inputs", "reports", "dumps"},
     "gate": {"binaries.image", "binaries.files", "binaries.disk", "isa"},
     "dumps": {"reports.formats.android.facts", "reports.formats.frames"},
     "binaries": {"inputs.zips"},
     "symbols": {"binaries", "inputs.encoding"},
     "isa": {"binaries.image", "inputs.encoding"},
+    "hints": {"binaries.image", "binaries.demangle", "isa"},
+    "tracing": {"binaries.image", "binaries.source", "binaries.demangle", "isa"},
     "rules": {"isa.tables", "inputs.encoding"},
 }
 PARTS = sorted(path.stem for path in PACKAGE.iterdir() if path.suffix == ".py" or (path / "__init__.py").exists())

@@ -8,6 +8,7 @@ from typing import IO
 
 from crashtriage import limits
 from crashtriage.errors import CrashtriageError
+from crashtriage.hints.stage import add_hints
 from crashtriage.inputs.encoding import utf8_chunks
 from crashtriage.inputs.kinds import ARCHIVES, binary_kind
 from crashtriage.inputs.unpacking import CHUNK_BYTES
@@ -71,13 +72,14 @@ def _named(crash: Crash, first_line: int, symbolizer: Symbolizer) -> Iterator[Cr
             fresh[needs_correction].append(Stack("", [replace(frame) for frame in frames]))
     for alike in fresh.values():
         copy = replace(crash, frames=[], stacks=alike, warnings=[])
-        symbolizer.name_frames(copy)
+        add_hints(copy, symbolizer.name_frames(copy))
         yield copy
 
 
 def _names(frame: Frame) -> list[str]:
     if frame.symbols not in ("dwarf", "symtab"):
-        return [] if frame.symbols in ("report", "not-found") else [f"({frame.symbols_note})"]
+        notes = [] if frame.symbols in ("report", "not-found") else [f"({frame.symbols_note})"]
+        return [frame.hint.label, *notes] if frame.hint else notes
     innermost, *callers = map(_place, [*frame.inlines, Location(frame.function, frame.file, frame.line)])
     return [innermost, *(f"inlined into {caller}" for caller in callers)]
 

@@ -22,6 +22,7 @@ RATIO_FREE_BYTES = 64 * MB
 SYMBOL_CHARACTERS = 16 * 1024
 SOURCE_BYTES = 16 * MB
 TRACED_FUNCTION_BYTES = 128 * 1024
+HINTED_FUNCTION_BYTES = 1 * MB
 
 
 def unpacking_refusal(unpacked: int, packed: int, most: int = UNPACKED_BYTES) -> str | None:

@@ -15,10 +15,12 @@ from crashtriage.model.reported import THREAD_NAME_LENGTH
 from crashtriage.reports.formats.context import read_context
 from crashtriage.rules.blame import assign_blame
 from crashtriage.rules.engine import judge
+from crashtriage.rules.questions import is_accidental_fault
 from crashtriage.rules.signature import signature
 from crashtriage.symbols.naming import finish_names
 
 if TYPE_CHECKING:
+    from crashtriage.binaries.image import Image
     from crashtriage.isa.cpus import Machine
     from crashtriage.rules.team import TeamRules
     from crashtriage.symbols.symbolizer import Symbolizer
@@ -142,14 +144,17 @@ class Analyzer:
         read_context(crash)
         crash.has_binaries = self._symbolizer is not None
         with _binaries_and_decoders:
-            image = self._symbolizer.name_frames(crash) if self._symbolizer else None
+            images = self._symbolizer.name_frames(crash) if self._symbolizer else {}
+            image = images.get(id(crash.faulting_frame))
             finish_names(crash)
             inspect(crash, image, self._machine)
             if self._symbolizer and not image and _has_only_an_address(crash):
                 from crashtriage.isa.candidates import candidates
 
                 crash.candidates = candidates(crash, self._symbolizer.all_images(), self._machine)
-        assign_blame(crash, self._team.skipped if self._team else None)
+            assign_blame(crash, self._team.skipped if self._team else None)
+            if images:
+                _read_code(crash, images)
         if self._source_root:
             from crashtriage.symbols.sources import add_source_lines
 
@@ -171,6 +176,20 @@ def analyze(
     """The crashes in a report. A str or bytes is the report itself; a Path names a file, folder or archive."""
     analyzer = Analyzer(symbols=symbols, cpu=cpu, rules=rules, process=process, source_root=source_root, redact=redact)
     return list(analyzer.text(report) if isinstance(report, str | bytes) else analyzer.path(report))
+
+
+def _read_code(crash: Crash, images: "dict[int, Image]") -> None:
+    """Adds what only the binaries' code can tell: hints for frames with no name, and the bad pointer."""
+    from crashtriage.hints.stage import add_hints
+
+    add_hints(crash, images)
+    if is_accidental_fault(crash) and not crash.signal.was_sent:
+        from crashtriage.tracing.stage import find_pointer
+
+        find_pointer(crash, images)
+    for image in dict.fromkeys(images.values()):
+        for notice in image.notices:
+            crash.warn(*notice)
 
 
 def _paths(paths: Iterable[AnyPath] | AnyPath) -> list[str]:

@@ -47,7 +47,8 @@ class Answering(Provider):
 def test_a_binary_that_is_not_elf_names_a_frame_and_gives_its_instruction():
     crash = crash_in(tombstone("4 (SIGILL)", "00001000  /data/libapp.so (BuildId: 00112233)"))
     provider = Answering(Search([OneFunction()], is_proved=True))
-    inspect(crash, Symbolizer([provider]).name_frames(crash), {})
+    (image,) = Symbolizer([provider]).name_frames(crash).values()
+    inspect(crash, image, {})
     assert provider.asked == [Wanted("libapp.so", "00112233", "arm64")]
     assert (crash.frames[0].innermost, crash.instruction.extension) == (("gemm", "gemm.c", 7), "dotprod")
     assert warnings_of(crash) == []

@@ -80,6 +80,10 @@ class Image(ABC):
         """The addresses of these global variables."""
         return []
 
+    def exports_any(self, prefix: str) -> bool:
+        """Whether a name that it exports or imports begins so."""
+        return False
+
     def variable_at(self, address: int) -> Symbol | None:
         """The global variable that holds the address."""
         return None

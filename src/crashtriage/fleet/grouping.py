@@ -61,8 +61,11 @@ class Grouping:
 
 
 def _blamed_function(crash: Crash) -> str | None:
-    """For a frame with no name, the signature's label for it, which is `module+offset`."""
+    """For a frame with no name, the signature's label for it, which is `module+offset`, and its hint."""
     frame = crash.blamed_frame
     if not frame:
         return None
-    return bare_name(frame.function) if frame.function else next(iter(crash.signature.frames), None)
+    if frame.function:
+        return bare_name(frame.function)
+    label = next(iter(crash.signature.frames), None)
+    return f"{label} ({frame.hint.label})" if label and frame.hint else label

@@ -16,8 +16,8 @@ class Sum(NamedTuple):
     is_address: bool = False
     # The product of these two registers is added too.
     product: tuple[str, str] | None = None
-    # So is what this memory holds.
-    loaded: "Cell | None" = None
+    # So is what this memory holds, times its factor.
+    loaded: "tuple[Cell, int] | None" = None
 
     def plus(self, other: "Sum") -> "Sum":
         return Sum(self.terms + other.terms, self.constant + other.constant, self.is_address or other.is_address)

@@ -4,7 +4,8 @@ import re
 
 from crashtriage.binaries.image import Image
 from crashtriage.integers import align_down
-from crashtriage.isa.calls import decoder_of
+from crashtriage.isa.calls import callee_of, code_address, decoder_of, never_returns
+from crashtriage.isa.decoder import Decoder
 
 # How far from an address its function's ends are looked for.
 _REACH = 1 << 15
@@ -15,8 +16,8 @@ _PROLOGUES = {
 }
 
 
-def stripped_function(image: Image, address: int) -> range | None:
-    """By the unwind table, which stripping leaves in place."""
+def stripped_function(image: Image, address: int, *, may_be_leaf: bool = True) -> range | None:
+    """By the unwind table, which stripping leaves in place. It is quicker for a function that is known to call one."""
     covered = image.unwind_range(address)
     if not covered or image.arch != "arm":
         return covered
@@ -30,7 +31,33 @@ def stripped_function(image: Image, address: int) -> range | None:
         # The entry's own function may test something before it pushes.
         starts[:1] = [low]
     start = max((start for start in starts if start <= address), default=None)
-    return None if start is None else range(start, min((each for each in starts if each > address), default=high))
+    if start is None or not decoder:
+        return None
+    between = range(start, min((each for each in starts if each > address), default=high))
+    return _among_leaves(image, decoder, between, address) if may_be_leaf else between
+
+
+def _among_leaves(image: Image, decoder: Decoder, code: range, address: int) -> range:
+    """A function that calls nothing has no prologue. It begins after an end that no earlier branch jumps over."""
+    start = farthest = code.start
+    has_ended = False
+    predicated: set[int] = set()
+    for operation in decoder.sweep(image.read(code.start, len(code)), code.start, lambda _: False):
+        site, flow = operation.address, operation.flow()
+        if has_ended and operation.is_padding():
+            continue
+        if has_ended and site > farthest:
+            if site > address:
+                return range(start, site)
+            start = site
+        predicated.update(decoder.made_conditional_by(operation, image.read))
+        if flow.is_jump and flow.target is not None and (target := code_address(image, flow.target)) in code:
+            farthest = max(farthest, target)
+        elif flow.is_jump and flow.target is None and not operation.mnemonic.startswith("bx"):
+            break  # The cases of a switch can be anywhere after it.
+        ends = not flow.falls_through or (flow.is_call and never_returns(callee_of(image, flow).name))
+        has_ended = ends and site not in predicated
+    return range(start, code.stop)
 
 
 def _is_second_half(image: Image, address: int, alignment: int) -> bool:

@@ -49,9 +49,9 @@ class Decoder(ABC):
     def stub_slot(self, code: bytes, address: int, slot_table: int) -> int | None:
         """The slot of the GOT that this code jumps through, if it is a PLT stub. `slot_table` is the GOT's address."""
 
-    def made_conditional_by(self, operation: Operation, read: Callable[[int, int], bytes]) -> list[int]:
-        """The addresses of the instructions that run only on a condition, with no branch, because of this one."""
-        return []
+    def made_conditional_by(self, operation: Operation, read: Callable[[int, int], bytes]) -> dict[int, int]:
+        """The instructions that run only on a condition, with no branch, because of this one; and each condition."""
+        return {}
 
     def operation(self, code: bytes, address: int) -> Operation:
         """What the instruction that the code starts with does."""

@@ -113,6 +113,10 @@ class Operation(ABC):
         last = self.operands[-1] if self.operands else None
         return last.value if isinstance(last, Immediate) else None
 
+    def register_value(self, full_name: str, registers: dict[str, int]) -> int | None:
+        """By whichever of its names the report has for the register."""
+        return self._value_of(Register(full_name, full_name), registers)
+
     def _value_of(self, register: Register, registers: dict[str, int]) -> int | None:
         return registers.get(register.name)
 

@@ -7,10 +7,11 @@ programs unpack it.
 
 from crashtriage.model.audits import AuditFinding, LibraryAudit, Reach
 from crashtriage.model.crash import DEEPEST_SIGNAL_HANDLER, Crash
-from crashtriage.model.frames import Frame, Location, OffsetBase, Stack, SymbolState
+from crashtriage.model.frames import Frame, Hint, HintKind, Location, OffsetBase, Stack, SymbolState
 from crashtriage.model.groups import Group
 from crashtriage.model.instructions import Access, AccessKind, Cpu, Instruction, InstructionKind
 from crashtriage.model.memory import Code, Mapping
+from crashtriage.model.pointers import Pointer, PointerOrigin
 from crashtriage.model.reported import Device, Line, Process, Signal, Source, base_name
 from crashtriage.model.verdicts import Confidence, Evidence, Notice, Owner, Signature, SourceLine, Verdict
 
@@ -27,6 +28,8 @@ __all__ = [
     "Evidence",
     "Frame",
     "Group",
+    "Hint",
+    "HintKind",
     "Instruction",
     "InstructionKind",
     "LibraryAudit",
@@ -36,6 +39,8 @@ __all__ = [
     "Notice",
     "OffsetBase",
     "Owner",
+    "Pointer",
+    "PointerOrigin",
     "Process",
     "Reach",
     "Signal",

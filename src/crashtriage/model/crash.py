@@ -6,6 +6,7 @@ from crashtriage.model.facts import Facts, LogFacts
 from crashtriage.model.frames import SIGNAL_TRAMPOLINES, Frame, Stack, Thread
 from crashtriage.model.instructions import Access, Cpu, Instruction
 from crashtriage.model.memory import Code, Mapping, Memory, Module
+from crashtriage.model.pointers import Pointer
 from crashtriage.model.reported import Device, Line, Process, Signal, Source
 from crashtriage.model.verdicts import Notice, Owner, Signature, SourceLine, Verdict
 
@@ -91,6 +92,8 @@ class Crash:
 
     # Whose code the blamed frame is.
     owner: Owner | None = None
+    # The pointer that was null or wild, as the blamed frame knows it.
+    pointer: Pointer | None = None
 
     @property
     def blamed_frame(self) -> Frame | None:

@@ -3,11 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from crashtriage.model.reported import base_name
+
 # Where a frame's name came from (the first three), or why it has none.
 SymbolState = Literal["report", "dwarf", "symtab", "not-found", "build-id-mismatch", "stripped", "unreadable"]
 # What Frame.offset counts from: the ELF's own addresses, the same as debuggerd misprints them, the start of the
 # file, or the start of its executable mapping.
 OffsetBase = Literal["elf", "android", "file", "mapping"]
+# The function's own name; its source file; its class; a string that it uses; the imports that it calls.
+HintKind = Literal["function", "file", "class", "string", "calls"]
 Language = Literal["c", "c++", "rust", "go", "fortran", "java"]
 
 SIGNAL_TRAMPOLINES = frozenset({
@@ -15,6 +19,7 @@ SIGNAL_TRAMPOLINES = frozenset({
     "__kernel_sigtramp_rt64", "__vdso_rt_sigreturn", "__default_sa_restorer", "__default_rt_sa_restorer",
     "KiUserExceptionDispatcher", "KiUserExceptionDispatch", "runtime.sigpanic",
 })  # fmt: skip
+_HINT_FORMS = {"file": "code from {}", "class": "a method of {}", "string": 'uses "{}"', "calls": "calls {}"}
 
 
 class Location(NamedTuple):
@@ -23,6 +28,19 @@ class Location(NamedTuple):
     function: str | None
     file: str | None
     line: int | None
+
+
+class Hint(NamedTuple):
+    """What a stripped library itself tells of a frame with no name. It is a clue, and can be of inlined code."""
+
+    kind: HintKind
+    text: str
+
+    @property
+    def label(self) -> str:
+        """For people, marked so that nobody takes it for a name."""
+        text = base_name(self.text) if self.kind == "file" else self.text
+        return "hint: " + _HINT_FORMS.get(self.kind, "{}").format(text)
 
 
 class ArgumentFacts(NamedTuple):
@@ -84,10 +102,19 @@ class Frame:
     # It ran only after the signal: the handler, what that called, or the return from it.
     is_in_handler: bool = field(default=False, repr=False, compare=False)
 
+    # None where `function` is known.
+    hint: Hint | None = None
+
     @property
     def returns_from_signal(self) -> bool:
         """The frames above it are a signal handler's, and the one below it was interrupted at its exact pc."""
         return self.is_trampoline or self.function in SIGNAL_TRAMPOLINES
+
+    @property
+    def hinted_function(self) -> str | None:
+        """What the hint says of the function's name. For a class that is `Class::?`, which `Class::*` matches."""
+        kind, text = self.hint or (None, "")
+        return text if kind == "function" else f"{text}::?" if kind == "class" else None
 
     @property
     def script_place(self) -> str:

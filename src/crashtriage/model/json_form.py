@@ -56,6 +56,7 @@ MAYBE_INTEGER = Nullable(INTEGER)
 MAYBE_ADDRESS = Nullable(ADDRESS)
 
 LOCATION = Record(model.Location, Key("function", MAYBE_TEXT), Key("file", MAYBE_TEXT), Key("line", MAYBE_INTEGER))
+HINT = Record(model.Hint, Key("kind", _text_such_as(*get_args(model.HintKind))), Key("text", TEXT))
 FRAME = Defined(
     "frame",
     Record(
@@ -74,6 +75,7 @@ FRAME = Defined(
             "Where the name came from, or why there is none.",
         ),
         Key("symbols_note", MAYBE_TEXT, "Why there is no name, in words."),
+        Key("hint", Nullable(HINT), "What a stripped library itself tells of a frame with no name."),
     ),
 )
 STACK = Record(
@@ -140,6 +142,15 @@ ACCESS = Record(
     Key("base", MAYBE_TEXT),
     Key("offset", MAYBE_INTEGER),
 )
+POINTER = Record(
+    model.Pointer,
+    Key("expression", MAYBE_TEXT, "As the source would write it."),
+    Key("type", MAYBE_TEXT),
+    Key("value", MAYBE_ADDRESS),
+    Key("origin", Nullable(_text_such_as(*get_args(model.PointerOrigin)))),
+    Key("callee", MAYBE_TEXT, "The function whose result it is."),
+    Key("place", Nullable(LOCATION), "Where the expression has its meaning."),
+)
 SIGNATURE = Record(
     model.Signature,
     Key("version", INTEGER),
@@ -175,6 +186,7 @@ CRASH = Defined(
         Key("source_lines", ListOf(SOURCE_LINE)),
         Key("instruction", Nullable(INSTRUCTION)),
         Key("access", Nullable(ACCESS)),
+        Key("pointer", Nullable(POINTER), "The bad pointer."),
         Key("candidates", ListOf(CANDIDATE), "Likeliest first."),
         Key("signature", SIGNATURE),
         WARNINGS,

@@ -2,6 +2,7 @@
 
 import re
 
+from crashtriage.model import Crash
 from crashtriage.output.wording import inert
 
 # GitHub finds mentions, references, links and emoji after it has undone escapes, so only a code span stops them.
@@ -26,8 +27,11 @@ def code(text: str) -> str:
     return f"{fence}{padding}{inert(text)}{padding}{fence}"
 
 
-def with_instruction(text: str, instruction: str | None) -> str:
-    """The rules put the instruction in backticks. Any other backtick is the report's, and stays one."""
+def with_quotes(text: str, crash: Crash) -> str:
+    """The rules put the instruction, and the source's expressions, in backticks. Any other backtick stays one."""
+    if crash.pointer:
+        return with_code(text)
+    instruction = crash.instruction.text if crash.instruction else None
     before, found, after = text.partition(f"`{instruction}` ") if instruction else (text, "", "")
     return " ".join(filter(None, (prose(before), found and code(instruction or ""), prose(after))))
 

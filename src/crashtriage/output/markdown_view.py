@@ -14,7 +14,7 @@ from crashtriage.output.markdown_text import (
     prose,
     titled_list,
     with_code,
-    with_instruction,
+    with_quotes,
 )
 from crashtriage.output.stack_rows import Row, all_rows, cited_in, stack_rows
 
@@ -100,14 +100,13 @@ class _Cutter:
 
 def _comment(crash: Crash, cut: _Cutter) -> str:
     verdict = crash.verdict
-    shown = crash.instruction.text if crash.instruction else None
     blocks = [
         f"### {code(cut.text(verdict.cause))} ({verdict.confidence})",
-        with_instruction(cut.text(verdict.summary), shown),
+        with_quotes(cut.text(verdict.summary), crash),
         prose(", ".join(map(cut.text, wording.context(crash)))),
     ]
     evidence = cut.texts([text + wording.line_note(line) for text, line in verdict.evidence], "item")
-    blocks += titled_list("Evidence", [with_instruction(text, shown) for text in evidence])
+    blocks += titled_list("Evidence", [with_quotes(text, crash) for text in evidence])
     steps = [with_code(step) for step in cut.texts(verdict.next_steps, "step")]
     if verdict.link and is_plain_link(verdict.link) and cut.text(verdict.link) == verdict.link:
         steps.append(f"See <{verdict.link}>")

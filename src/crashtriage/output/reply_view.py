@@ -6,7 +6,7 @@ from crashtriage.model import Crash, Verdict
 from crashtriage.model.verdicts import Step
 from crashtriage.output import wording
 from crashtriage.output.findings import Finding, Findings
-from crashtriage.output.markdown_text import code, is_plain_link, titled_list, with_code, with_instruction
+from crashtriage.output.markdown_text import code, is_plain_link, titled_list, with_code, with_quotes
 
 _MOST_FINDINGS = 3
 _MOST_TO_TRY = 3
@@ -55,7 +55,7 @@ def _whose(finding: Finding) -> str:
 def _what_happened(finding: Finding) -> str:
     crash, verdict = finding.crash, finding.crash.verdict
     summary = wording.clipped(verdict.summary, _LONGEST_TEXT)
-    sentences = [with_instruction(summary, crash.instruction.text if crash.instruction else None)]
+    sentences = [with_quotes(summary, crash)]
     if not verdict.summary.endswith((".", "!", "?")):
         sentences[0] += "."
     if finding.count > 1:

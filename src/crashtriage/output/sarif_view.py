@@ -134,7 +134,7 @@ def _physical(path: str, line: int | None, length: int = 1) -> Json:
 
 
 def _stack_frame(frame: Frame) -> Json:
-    location = _logical(frame)
+    location = _logical(frame) | ({"message": _message(frame.hint.label)} if frame.hint else {})
     if frame.file:
         region = {"region": {"startLine": frame.line}} if frame.line and frame.line > 0 else {}
         location["physicalLocation"] = {"artifactLocation": {"uri": _uri(frame.file)}} | region

@@ -104,7 +104,8 @@ def _frame_rows(frame: Frame, is_blamed: bool) -> Iterator[Row]:
         yield Row(label, function_name(frame.function), place, is_blamed, frame.is_runtime, frame.function)
     else:
         why = {"not-found": "no symbols", "build-id-mismatch": "other build"}.get(frame.symbols, frame.symbols)
-        yield Row(label, _module_and_address(frame), f"({why})", is_blamed, frame.is_runtime)
+        place = f"({frame.hint.label if frame.hint else why})"
+        yield Row(label, _module_and_address(frame), place, is_blamed, frame.is_runtime)
 
 
 def _module_and_address(frame: Frame) -> str:

@@ -74,10 +74,13 @@ class DeclaredRule:
             values["said"] = phrases.shortened(line.text, 160)
             confidence, rank = self._weight_of(found, crash)
         if self.function or self.module:
-            if not (frame := next(filter(self._fits, self._frames(crash)), None)):
-                return None
+            frames = self._frames(crash)
+            if not (frame := next(filter(self._fits, frames), None)):
+                if not (frame := next(filter(self._fits_by_hint, frames), None)):
+                    return None
+                confidence = "likely" if confidence == "confirmed" else "possible"
             evidence.append(phrases.on_stack(frame))
-            values["function"] = phrases.name_of(frame)
+            values["function"] = phrases.place_of(frame) if frame.hint else phrases.name_of(frame)
         values["where"] = phrases.where(crash)
         thrown = crash.facts.exception_text
         values["what"] = f" It says: {phrases.shortened(thrown.text, 160)}" if thrown else ""
@@ -118,6 +121,11 @@ class DeclaredRule:
             return False
         functions = filter(None, (frame.function, *(inline.function for inline in frame.inlines)))
         return not self.function or any(plain_symbol(name) in self.function for name in functions)
+
+    def _fits_by_hint(self, frame: Frame) -> bool:
+        if not frame.hint or not self.function or (self.module and frame.module not in self.module):
+            return False
+        return plain_symbol(frame.hinted_function or "") in self.function
 
 
 class MessageMatch(NamedTuple):

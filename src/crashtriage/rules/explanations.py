@@ -82,8 +82,10 @@ class Explanation:
         ):
             if not is_wanted:
                 continue
-            if not (frame := next(fitting, None)):
+            # A frame that has a name is better evidence than one that fits by its hint.
+            if not (frame := min(fitting, key=lambda frame: frame.hint is not None, default=None)):
                 return None
+            is_likely &= not self._rests_on_hint(frame)
             evidence.append(phrases.on_stack(frame))
         return Match(self, is_likely, evidence, captures)
 
@@ -123,6 +125,10 @@ class Explanation:
         if self.module and frame.module not in self.module:
             return False
         return not self.function or any(name in self.function for name in _functions(frame))
+
+    def _rests_on_hint(self, frame: Frame) -> bool:
+        hinted = plain_symbol(frame.hinted_function or "")
+        return bool(hinted) and any(names and hinted in names for names in (self.function, self.caller))
 
     def _is_caller(self, frame: Frame) -> bool:
         return any(name in self.caller for name in (frame.module, *_functions(frame))) if self.caller else False
@@ -174,7 +180,7 @@ def tables_in(file: str) -> list[dict[str, Any]]:
 
 def _candidates(crash: Crash) -> Iterator[Explanation]:
     texts = [line.text for line in _lines(crash)] + [frame.script_place for frame in crash.script_frames[:1]]
-    places = {(frame.module, frame.function) for frame in crash.frames}
+    places = {(frame.module, frame.function or frame.hinted_function) for frame in crash.frames}
     places |= {(None, inline.function) for frame in crash.frames for inline in frame.inlines}
     for file in sorted(_files_for_text("\n".join(texts)).union(*starmap(_files_for_frame, places))):
         yield from _entries(file)
@@ -207,5 +213,6 @@ def _lines(crash: Crash) -> list[Line]:
 
 
 def _functions(frame: Frame) -> list[str]:
-    names = (frame.function, *(inline.function for inline in frame.inlines)) if frame.inlines else (frame.function,)
+    own = frame.function or frame.hinted_function
+    names = (own, *(inline.function for inline in frame.inlines)) if frame.inlines else (own,)
     return [plain_symbol(name) for name in names if name]

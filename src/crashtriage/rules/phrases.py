@@ -64,6 +64,8 @@ def place_of(frame: Frame) -> str:
         return without_backticks(f"{name_of(frame)} ({base_name(file)}:{line})")
     if frame.function and frame.module:
         return without_backticks(f"{name_of(frame)} ({frame.module})")
+    if frame.hint and frame.hint.kind in ("function", "class", "file"):
+        return without_backticks(f"{name_of(frame)} ({shortened(frame.hint.label, 120)})")
     return name_of(frame)
 
 

@@ -14,6 +14,7 @@ from crashtriage.rules.explanations import Match, best_match
 from crashtriage.rules.finding import Finding
 from crashtriage.rules.insights.choice import insights
 from crashtriage.rules.insights.insight import Insight
+from crashtriage.rules.insights.named_pointer import named_pointer
 
 _STACK_ROLES = {"freed": "it was freed", "allocated": "it was allocated", "previous-access": "the other access was"}
 _MOST_EVIDENCE = 10
@@ -29,12 +30,25 @@ def leading_verdict(crash: Crash, finding: Finding, adviser: Adviser) -> Verdict
         return _verdict(crash, finding, [], adviser)
     finding = _with_message(crash, finding)
     match = best_match(crash, finding.cause)
+    pointer = [named] if (named := named_pointer(crash, finding)) else []
     if match and match.entry.link:
         others = insights(crash, finding, 0 if match.is_likely else 1)
-        added = [_explained(match), *(insight._replace(steps=(), replaces_advice=False) for insight in others)]
+        before, after = (
+            [each._replace(steps=(), replaces_advice=False) for each in some] for some in (pointer, others)
+        )
+        added = [*before, _explained(match), *after]
         return _verdict(crash, _as_known_issue(finding, match), added, adviser)
     added = [_explained(match)] if match else []
-    return _verdict(crash, finding, added + insights(crash, finding, _MOST_INSIGHTS - len(added)), adviser)
+    added += insights(crash, finding, _MOST_INSIGHTS - len(added))
+    # What explains the crash as a whole, such as a thread that ran on at exit, knows the fix better than the pointer.
+    if any(insight.replaces_advice for insight in added):
+        pointer = [each._replace(steps=(), replaces_advice=False) for each in pointer]
+    leads = _has_headline(pointer) and not _has_headline(added)
+    return _verdict(crash, finding, pointer + added if leads else added + pointer, adviser)
+
+
+def _has_headline(added: list[Insight]) -> bool:
+    return any(insight.headline for insight in added)
 
 
 def plain_verdict(crash: Crash, finding: Finding, adviser: Adviser) -> Verdict:

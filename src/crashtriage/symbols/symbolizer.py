@@ -27,8 +27,8 @@ class Symbolizer:
     def __init__(self, providers: list[Provider]) -> None:
         self._providers = providers
 
-    def name_frames(self, crash: Crash) -> Image | None:
-        """Names the frames of all the crash's stacks, and gives the image of the frame that faulted."""
+    def name_frames(self, crash: Crash) -> dict[int, Image]:
+        """Names the frames of all the crash's stacks. Gives the image of each that is in one, by the frame's id."""
         for provider in self._providers:
             provider.refresh()
             for notice in provider.notices:
@@ -37,7 +37,7 @@ class Symbolizer:
         callers: set[int] = set()
         if crash.callers_are_return_addresses:
             callers = {id(frame) for frames in stacks for frame in _at_return_addresses(frames, crash.top_frame_number)}
-        faulting_frame, faulting_image = crash.faulting_frame, None
+        images: dict[int, Image] = {}
         for (module, build_id, apk_offset), frames in _by_module(stacks).items():
             if module:
                 wanted = Wanted(module, build_id, crash.arch, apk_offset)
@@ -47,13 +47,12 @@ class Symbolizer:
             for frame, address, image in placed:
                 # One byte back from a return address is inside the call.
                 _name(frame, address - 1 if id(frame) in callers else address, image)
-                if frame is faulting_frame:
-                    faulting_image = image
+                images[id(frame)] = image
             for image in dict.fromkeys(place.image for place in placed):
                 crash.arch = crash.arch or image.arch
                 for notice in image.notices:
                     crash.warn(*notice)
-        return faulting_image
+        return images
 
     def all_images(self) -> list[Image]:
         return [image for provider in self._providers for image in provider.all_images()]

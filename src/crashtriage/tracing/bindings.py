@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from crashtriage.binaries.source import Base, Declared, Function, Piece, Stay
+from crashtriage.binaries.source import Base, Declared, Function, Piece, Stay, Type
 from crashtriage.isa.flow.stack import Slot
 from crashtriage.isa.flow.tracer import Step, Tracer
 from crashtriage.isa.flow.values import IMAGE, STACK, Incoming, Place, Value, value_of
@@ -73,21 +73,23 @@ class Variables:
         variable = declared.variable
         if not variable.name or not (kind := variable.type):
             return
-        whole = Name(variable.name, kind, scope, _standing(variable.name, declared))
+        whole = Name(variable.name, kind, scope, _standing(variable.name, kind, declared))
         storage, is_parameter = whole._replace(role="storage"), variable.is_parameter and not declared.depth
         is_scalar = kind.kind in ("pointer", "reference", "scalar")
         for piece in stay.pieces:
             if (total := self._sum(piece, point)) is None:
                 continue
             size = piece.size or (kind.size if is_scalar else None) or self._word
+            # gcc also says that a scalar is, for a while, in the memory that it was copied from.
+            has_storage = not piece.size and (stay.code is None or not is_scalar)
             reads = piece.reads
             place: Place | None = self._register(piece.terms[0][0]) if _is_register(piece) else None
             while reads and total.only_part == STACK and (reads > 1 or is_scalar or piece.size):
-                if reads == 1 and not piece.size:
+                if reads == 1 and has_storage:
                     yield Binding(storage, total, None, is_parameter)
                 place = Slot(total.constant, size if reads == 1 else self._word)
                 reads, total = reads - 1, self._tracer.held(place, point)
-            if reads == 1 and not piece.size:
+            if reads == 1 and has_storage:
                 yield Binding(storage, total, place, is_parameter)
             elif not reads and (name := whole if is_scalar else part_at(storage, Wanted(piece.offset, size=size))):
                 yield Binding(name, total, place, is_parameter)
@@ -133,8 +135,9 @@ def _is_register(piece: Piece) -> bool:
     return len(piece.terms) == 1 and piece.terms[0][0].kind == "register" and not piece.constant
 
 
-def _standing(name: str, declared: Declared) -> Standing:
-    if name.startswith("__") and name != "__closure":
+def _standing(name: str, kind: Type, declared: Declared) -> Standing:
+    is_private_class = name == "this" and kind.target is not None and (kind.target.name or "").startswith("_")
+    if is_private_class or (name.startswith("__") and name != "__closure"):
         return Standing.LIBRARY
     if not declared.is_in_scope:
         return Standing.ELSEWHERE

@@ -41,16 +41,24 @@ def elements_of(pointer: Name) -> str | None:
     return pointer.text.removesuffix(_DATA) if pointer.text.endswith(_DATA) else None
 
 
+def behind_reference(name: Name) -> Name:
+    """For the reference that an accessor has returned, the pointer that it was made from. Else the name itself."""
+    if not name.container or not name.is_object or name.text == name.container:
+        return name
+    text = name.container if name.text.startswith("*") else name.text.rpartition("[")[0] + _DATA
+    return name._replace(text=text, type=None)
+
+
 def is_accessor(function: str) -> bool:
     return _accessor.fullmatch(function) is not None
 
 
-def accessed_by(function: str, container: str, result: Name) -> Name:
+def accessed_by(function: str, container: str, index: str | None, result: Name) -> Name:
     """Without optimization, `p->x` and `items[i]` are calls. `result` has the type that the accessor returns."""
     method = function.rpartition("::")[2]
     operand = result._replace(text=container).operand
     if method in ("operator[]", "at", "front"):
-        return result._replace(text=f"{operand}[{0 if method == 'front' else UNKNOWN_INDEX}]")
+        return result._replace(text=f"{operand}[{0 if method == 'front' else index or UNKNOWN_INDEX}]")
     if method == "operator*":
         return result._replace(text=f"*{operand}")
     return result._replace(text=operand + _DATA if method in ("data", "c_str") else container)

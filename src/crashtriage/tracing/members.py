@@ -94,6 +94,7 @@ def _element_paths(element: Type, array_size: int | None, wanted: Wanted, depth:
     # A loop may count in bytes, but in an array of scalars it can only stand at the start of one.
     is_scalar = element.kind in ("pointer", "scalar")
     own = [index for index in wanted.indexes if index.stride % size == 0 or is_scalar]
+    own = [index for index in own if array_size is None or abs(index.stride) < array_size]
     number, offset = divmod(wanted.offset, size)
     if own and number and array_size and 2 * wanted.offset >= array_size:
         return []  # That is `next[i - 1]` as likely as `this[i + 7]`.

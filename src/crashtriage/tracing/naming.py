@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from crashtriage.binaries.demangle import demangle
@@ -92,7 +93,7 @@ class Namer:
         called = self._tracer.graph.callees[site]
         if called.name:
             name = bare_name(demangle(called.name))
-            return Name(name, self._result(called.name, called.address), Scope(self._origin)), name
+            return Name(self._unqualified(name), self._result(called.name, called.address), Scope(self._origin)), name
         destination = None if called.address else self._tracer.graph.operations[site].destination()
         if not destination:
             return None
@@ -218,15 +219,20 @@ class Namer:
         if not self._function or not (called := self.callee(site)):
             return None
         result, function = called
-        if containers.is_accessor(function):
-            owner = self.reading(just(self._tracer.convention.arguments[0]), site)
-            if owner and owner.target and owner.target.container:
-                return containers.accessed_by(
-                    function,
-                    owner.target.container,
-                    owner.target._replace(type=result.type, role="data", standing=owner.pointer.standing),
-                )
+        if containers.is_accessor(function) and (accessed := self._accessed(site, function, result.type)):
+            return accessed
         return result._replace(text=f"{result.text}(...)") if result.type or self.is_result(site) else None
+
+    def _accessed(self, site: int, accessor: str, kind: Type | None) -> Name | None:
+        this, argument = self._tracer.convention.arguments[:2]
+        owner = self.reading(just(this), site)
+        if not owner or not owner.target or not owner.target.container:
+            return None
+        index = self._tracer.held(argument, site)
+        named = self._number(index.only_part, self.bindings(site)) if index.only_part else None
+        text = named.name.text if named and named.value == index else None if index.terms else str(index.constant)
+        result = owner.target._replace(type=kind, role="data", standing=owner.pointer.standing)
+        return containers.accessed_by(accessor, owner.target.container, text, result)
 
     def is_result(self, site: int) -> bool:
         """A register may also just survive a call, or hold the `this` that 32-bit ARM's constructors hand back."""
@@ -268,7 +274,15 @@ class Namer:
             return None
         function = self._function
         kind = function.type_of_global(symbol, text.rpartition("::")[2], address) if function else None
-        return Name(text, kind, Scope(self._origin), role="storage")
+        return Name(self._unqualified(text), kind, Scope(self._origin), role="storage")
+
+    def _unqualified(self, name: str) -> str:
+        """Without the namespaces and classes that the function itself is in."""
+        own = self._image.symbol_at(self._tracer.graph.entry)
+        *outer, last = name.split("::")
+        around = bare_name(demangle(own.name)).split("::") if own else []
+        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(outer, around, strict=False))))
+        return "::".join([*outer[shared:], last])
 
 
 def _untyped_global(reading: Reading) -> Name | None:
@@ -315,6 +329,7 @@ def _merit(reading: Reading, is_direct: bool) -> tuple[int, ...]:
         reading.target is None,
         -offset if is_enclosing and not reading.rest.terms else 0,
         not is_direct,
+        -(pointee.size or 0) if pointee and is_enclosing else 0,
         abs(offset),
         pointer.standing,
         -pointer.scope.depth,

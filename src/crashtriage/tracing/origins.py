@@ -27,10 +27,11 @@ from crashtriage.isa.operation import Operation
 from crashtriage.limits import TRACED_FUNCTION_BYTES
 from crashtriage.model import Location
 from crashtriage.model.pointers import Pointer, PointerOrigin
-from crashtriage.tracing.names import Name, Standing
+from crashtriage.tracing import containers
+from crashtriage.tracing.names import Name, Scope, Standing
 from crashtriage.tracing.naming import Namer, Reading
 
-_TESTS = ("cmp", "cmn", "ccmp", "test", "tst", "cbz", "cbnz", "tbz", "tbnz", "orrs", "movs", "subs", "ands")
+_TESTS = ("cmp", "cmn", "ccmp", "test", "tst", "cbz", "cbnz", "tbz", "tbnz", "movs", "subs")
 _DEEPEST_HOLDER = 2
 
 
@@ -42,6 +43,11 @@ class Traced(NamedTuple):
     rest: Value
     root: Part | None
     reading: Reading | None
+
+    @property
+    def is_in_variable(self) -> bool:
+        """The address is that of a variable on the stack or of a global, so no pointer was read to get it."""
+        return self.root in (STACK, IMAGE) or isinstance(self.root, Imported)
 
 
 class Routine:
@@ -81,8 +87,11 @@ class Routine:
                 return address_sum(operand)
         return just(registers[0].full_name, offset or 0)
 
-    def trace(self, operand: Sum | Cell, class_name: str | None = None) -> Traced | None:
-        """The pointer in an operand that is used as an address. None if nothing can be said of it."""
+    def trace(self, operand: Sum | Cell, class_name: str | None = None, *, is_argument: bool = False) -> Traced | None:
+        """The pointer in an operand that is used as an address. None if nothing can be said of it.
+
+        For an argument, `class_name` is what the callee takes it to point to.
+        """
         address = self.tracer.evaluated(operand, self.site)
         reading = self.namer.reading(operand, self.site, class_name=class_name)
         if reading:
@@ -98,14 +107,39 @@ class Routine:
         pointer.is_set_to_null = value == Value() and (reading is not None or address == Value())
         if pointer.origin is None and reading and not isinstance(root, Loaded | Returned):
             pointer.origin = "local" if reading.pointer.role != "inside" else None
+        if not pointer.expression and pointer.source and not pointer.distance:
+            # An integer, such as a handle from Java, has been cast to a pointer.
+            pointer.expression, pointer.source = pointer.source, None
+            pointer.place = self._place(Scope(self.site))
+        if is_argument and rest == Value() and pointer.role != "storage":
+            pointer.target = None
         is_known = pointer.expression or pointer.origin or pointer.is_set_to_null
         return Traced(pointer, value, rest, root, reading) if is_known else None
 
+    def trace_call(self, destination: Sum | Cell) -> Traced | None:
+        """The pointer that an indirect call takes its target from."""
+        value = self.tracer.evaluated(destination, self.site)
+        if virtual := self.namer.virtual_call(value):
+            table, method = virtual
+            pointer = Pointer(table.text, origin="member", place=self._place(table.scope), role="vtable")
+            pointer.target = method.name
+            return Traced(pointer, value, Value(), None, None)
+        traced = self.trace(destination)
+        if not traced or traced.rest != Value() or traced.is_in_variable:
+            return None
+        traced.pointer.role, traced.pointer.target = "function", None
+        return traced
+
+    def class_of_parameter(self, incoming: Incoming) -> str | None:
+        """The name of the type that it points to."""
+        parameter = self._parameter(incoming)
+        return parameter.pointee.name if parameter and parameter.pointee else None
+
     def _named(self, reading: Reading) -> Pointer:
-        name, target = reading.pointer, reading.target
-        is_typed = name.type and name.role in ("data", "storage")
-        pointer = Pointer(name.text, name.type.spelling if name.type and is_typed else None, role=name.role)
-        pointer.place = self._place(name)
+        name, target = containers.behind_reference(reading.pointer), reading.target
+        pointer = Pointer(name.text, place=self._place(name.scope), role=name.role)
+        if name.type and name.role in ("data", "storage"):
+            pointer.type = name.type.spelling
         if name.role == "vtable" and name.type and not reading.rest.terms:
             method = name.type.virtual_method(reading.rest.constant // self.graph.image.word_size)
             pointer.target = method and method.name
@@ -114,9 +148,9 @@ class Routine:
             pointer.index = reading.subscript and reading.subscript.name.text
         return pointer
 
-    def _place(self, name: Name) -> Location | None:
-        outermost_first = self.graph.image.locate(name.scope.site)[0][::-1]
-        return outermost_first[name.scope.depth] if name.scope.depth < len(outermost_first) else None
+    def _place(self, scope: Scope) -> Location | None:
+        outermost_first = self.graph.image.locate(scope.site)[0][::-1]
+        return outermost_first[scope.depth] if scope.depth < len(outermost_first) else None
 
     def _root(self, value: Value) -> Part | None:
         """The part that is a pointer, where others are indexes."""
@@ -148,6 +182,7 @@ class Routine:
                 self._add_common_origin(pointer, root)
             case str() | Imported():
                 pointer.origin = "local" if root == STACK else "global"
+        source = source and containers.behind_reference(source)
         if source and source.text != pointer.expression and source.standing <= Standing.INLINED_THIS:
             pointer.source = source.text
 
@@ -158,8 +193,8 @@ class Routine:
         if holder == IMAGE or isinstance(holder, Imported) or is_thread_local:
             pointer.origin = "global"
         elif address.addends:
-            pointer.origin = "local" if holder == STACK else "member"
-        if pointer.origin == "member" and holder and holders_left and address.only_part:
+            pointer.origin = "member"
+        if pointer.origin == "member" and holder and holder != STACK and holders_left and address.only_part:
             pointer.holder, pointer.holder_offset = Pointer(), address.constant
             self._add_origin(pointer.holder, holder, holders_left - 1)
 
@@ -180,14 +215,15 @@ class Routine:
 
     def _parameter(self, incoming: Incoming) -> Name | None:
         """Unoptimized code gives its parameters a place only after the prologue."""
-        bindings = [*self.namer.bindings(self.site), *self.namer.bindings(self.graph.entry)]
+        bindings = (each for site in (self.site, self.graph.entry) for each in self.namer.bindings(site))
         return next((each.name for each in bindings if each.is_parameter and each.value == value_of(incoming)), None)
 
     def _is_tested(self, result: Returned) -> bool:
         for site in self.graph.leading_to(self.site, stop=result.site):
             operation = self.graph.operations[site]
-            if operation.mnemonic.startswith(_TESTS):
-                operands = [*map(sum_of, operation.operands), _memory_of(operation)]
+            if operation.mnemonic.partition(".")[0] in _TESTS:
+                inputs = operation.operands[1:] if operation.mnemonic == "movs" else operation.operands
+                operands = [*map(sum_of, inputs), _memory_of(operation)]
                 if any(operand and self.tracer.evaluated(operand, site).has(result) for operand in operands):
                     return True
         return False

@@ -51,6 +51,10 @@ class ElfImage(Image):
 
         return self._guarded(self._richest, "symbol table", read) or []
 
+    def exports_any(self, prefix: str) -> bool:
+        strings = self._guarded(self._loadable, "dynamic section", lambda: self._dynamic.strings)
+        return b"\0" + prefix.encode() in (strings or b"")
+
     def variable_at(self, address: int) -> Symbol | None:
         tables = self._tables
         found = (self._guarded(self._richest, "symbol table", partial(table.variable_at, address)) for table in tables)

@@ -113,9 +113,10 @@ class Arm(Decoder):
         name = next((name for pattern, name in _BY_TEXT.items() if re.match(pattern, text)), None)
         return _special(text) or (needing(name) if name else needing())
 
-    def made_conditional_by(self, operation: Operation, read: Callable[[int, int], bytes]) -> list[int]:
+    def made_conditional_by(self, operation: Operation, read: Callable[[int, int], bytes]) -> dict[int, int]:
         """An A32 instruction has its condition in its top four bits, where 0xe is "always"."""
-        return [operation.address] if read(operation.address + 3, 1) < b"\xe0" else []
+        condition = int.from_bytes(read(operation.address + 3, 1)) >> 4
+        return {operation.address: condition} if condition < 0xE else {}
 
     def stub_slot(self, code: bytes, address: int, slot_table: int) -> int | None:
         """Stubs are A32: two or three additions to the pc and a load, or a load of the distance from a literal."""
@@ -139,13 +140,14 @@ class Thumb(Arm):
     operation_class = ThumbOperation
     is_thumb = True
 
-    def made_conditional_by(self, operation: Operation, read: Callable[[int, int], bytes]) -> list[int]:
-        """`it` covers the next instruction, and one more for each further letter, as in `itte`."""
+    def made_conditional_by(self, operation: Operation, read: Callable[[int, int], bytes]) -> dict[int, int]:
+        """`it` covers one instruction for each letter after the `i`. An `e` stands for the opposite condition."""
         if not operation.mnemonic.startswith("it"):
-            return []
-        block, address = [], operation.address + operation.size
-        for _ in operation.mnemonic.removeprefix("i"):
-            block.append(address)
+            return {}
+        condition = int.from_bytes(read(operation.address, 1)) >> 4
+        block, address = {}, operation.address + operation.size
+        for letter in operation.mnemonic.removeprefix("i"):
+            block[address] = condition if letter == "t" else condition ^ 1
             address += self.size_of(read(address, 2))
         return block
 

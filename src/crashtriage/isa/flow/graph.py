@@ -1,6 +1,6 @@
 """All of a function's instructions, and which can run after which."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -26,8 +26,8 @@ class Graph:
         self.entry = ranges[0].start
         self.operations: dict[int, Operation] = {}
         self.flows: dict[int, Flow] = {}
-        # Those that have a condition of their own, as 32-bit ARM allows.
-        self.predicated: set[int] = set()
+        # Those that have a condition of their own, as 32-bit ARM allows, each with that condition.
+        self.predicated: dict[int, int] = {}
         self.callees: dict[int, Callee] = {}
         self._assignments: dict[int, list[Assignment]] = {}
         self._callee_by_flow: dict[Flow, Callee] = {}
@@ -62,6 +62,15 @@ class Graph:
             start = self.entry if site in self.reached else self._start_of_run(site)
             self._dominators[site] = on_every_path(start, site, self.successors)
         return self._dominators[site]
+
+    def runs_whenever(self, earlier: int, site: int) -> bool:
+        """Whether an instruction that lies on the way to the site is sure to have run, if the site does."""
+        if earlier not in self.predicated:
+            return True
+        if self.predicated[earlier] != self.predicated.get(site) or not self.block_start(site) <= earlier < site:
+            return False
+        between = self.sites[bisect_left(self.sites, earlier) : bisect_left(self.sites, site)]
+        return all(each in self.predicated and not self.operations[each].sets_flags() for each in between)
 
     def block_start(self, site: int) -> int:
         """From there to the site, the instructions always run one after another."""

@@ -80,7 +80,7 @@ class Tracer:
         for register, factor in source.terms:
             total = total.plus(self.held(register, site), factor)
         if source.loaded:
-            total = total.plus(self._loaded(source.loaded, site))
+            total = total.plus(self._loaded(source.loaded[0], site), source.loaded[1])
         if source.product:
             left, right = sorted((self.held(name, site) for name in source.product), key=lambda each: len(each.terms))
             total = total.plus(value_of(Computed("", site))) if left.terms else total.plus(right, left.constant)
@@ -106,7 +106,7 @@ class Tracer:
     def _inputs(self, source: Sum | Cell | None, site: int) -> Iterator[Step]:
         if isinstance(source, Sum):
             yield from ((name, site) for name, _ in source.terms if self.frame.offset_of(just(name), site) is None)
-            source = source.loaded
+            source = source.loaded and source.loaded[0]
         if source and (slot := self.frame.slot_of(source, site)):
             yield slot, site
 
@@ -204,7 +204,7 @@ class Tracer:
             start, count = pending.pop()
             while count and (writer := writers[count - 1]) >= start:
                 found.add(writer)
-                if writer not in graph.predicated:
+                if graph.runs_whenever(writer, site):
                     break
                 count -= 1
             else:

@@ -67,7 +67,7 @@ def _result(operation: Operation, target: Register) -> Sum | Cell | None:
         case "lea", (Address() as place,):
             return address_of(operation, place)
         case "add", (Address() as place,):
-            return old._replace(loaded=_cell(operation, place))
+            return old._replace(loaded=(_cell(operation, place), 1))
         case "add" | "sub", (source,) if value := sum_of(source):
             return old.plus(value if mnemonic == "add" else value.times(-1))
         case "inc" | "dec", ():
@@ -76,6 +76,8 @@ def _result(operation: Operation, target: Register) -> Sum | Cell | None:
             return old.times(1 << bits % 64)
         case "imul", (Register() as source, Immediate(factor)):
             return just(source.full_name).times(factor)
+        case "imul", (Address() as place, Immediate(factor)):
+            return Sum(loaded=(_cell(operation, place), factor))
         case "xor", (source,) if source == target:
             return Sum()
     return None

@@ -44,7 +44,7 @@ def _is_near_null(crash: Crash) -> bool:
 
 
 def _is_named_for_mapping(frame: Frame) -> bool:
-    return bool(_MAPPING_WORDS.intersection(words_in(frame.function or "")))
+    return bool(_MAPPING_WORDS.intersection(words_in(frame.function or frame.hinted_function or "")))
 
 
 def _direction(crash: Crash, copy: Frame | None) -> tuple[AccessKind | None, list[Evidence]]:

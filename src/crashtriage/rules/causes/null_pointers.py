@@ -20,6 +20,10 @@ def null_pointer(crash: Crash) -> Iterator[Finding]:
     if crash.pc == 0 or (top and top.pc == 0 and not (top.module or top.function or address)):
         summary = f"A null function pointer was called{phrases.where(crash)}."
         yield Finding("null-dereference", "confirmed", summary, [Evidence("the pc is 0"), *evidence], _NULL_CALL_STEPS)
+    elif _is_named_and_null(crash) and (address is None or address >= questions.NULL_PAGE):
+        # The report has no address, or a large index has carried it far from null.
+        summary = f"{phrases.access_noun(crash)} went through a null pointer{phrases.where(crash)}."
+        yield Finding("null-dereference", "confirmed", summary, evidence)
     elif address is None and not crash.facts.null_pointer:
         yield from _null_argument(crash, evidence)
         yield from _printed_null(crash, evidence)
@@ -30,6 +34,10 @@ def null_pointer(crash: Crash) -> Iterator[Finding]:
         offset = f" (at {address:#x})" if address else ""
         summary = f"{phrases.access_noun(crash)} went through a null pointer{offset}{phrases.where(crash)}."
         yield Finding("null-dereference", confidence, summary, evidence)
+
+
+def _is_named_and_null(crash: Crash) -> bool:
+    return crash.pointer is not None and crash.pointer.value == 0 and crash.pointer.type is not None
 
 
 def _nearness_to_null(crash: Crash, address: int | None) -> Confidence | None:

@@ -15,17 +15,24 @@ _ALLOCATORS = ("malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "
 
 def unchecked_allocation(crash: Crash) -> Iterator[Finding]:
     """A null pointer that an allocator has just returned."""
-    access = crash.access
-    if questions.is_fault(crash) and access and access.base_from in _ALLOCATORS and questions.base_value(crash) == 0:
-        summary = f"{access.base_from} returned null{phrases.where(crash)}, and the result was used unchecked."
-        shown = Evidence(
-            f"{access.base} holds the result of the call to {access.base_from} just before, and nothing tests it"
+    access, pointer = crash.access, crash.pointer
+    if access and access.base_from in _ALLOCATORS and questions.base_value(crash) == 0:
+        allocator, shown = (
+            access.base_from,
+            f"{access.base} holds the result of the call to {access.base_from} just before",
         )
+    elif pointer and pointer.callee in _ALLOCATORS and pointer.is_unchecked and pointer.value == 0:
+        allocator, shown = pointer.callee, f"the pointer is the result of a call to {pointer.callee}"
+    else:
+        return
+    if questions.is_fault(crash):
+        summary = f"{allocator} returned null{phrases.where(crash)}, and the result was used unchecked."
+        evidence = [*phrases.access_evidence(crash), Evidence(f"{shown}, and nothing tests it")]
         steps = [
-            f"Log the size given to {access.base_from}: a negative or overflowed one fails even with memory to spare.",
+            f"Log the size given to {allocator}: a negative or overflowed one fails even with memory to spare.",
             "Check the result, and fail in an orderly way.",
         ]
-        yield Finding("out-of-memory", "likely", summary, [*phrases.access_evidence(crash), shown], steps)
+        yield Finding("out-of-memory", "likely", summary, evidence, steps)
 
 
 def failure_in_log(crash: Crash) -> Iterator[Finding]:

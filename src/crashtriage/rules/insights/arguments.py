@@ -15,6 +15,9 @@ def null_in_call(crash: Crash, finding: Finding) -> Insight | None:
     top, address, blamed = crash.faulting_frame, questions.fault_address(crash), crash.blamed_frame
     if finding.cause != "null-dereference" or not top or not top.function or address is None:
         return None
+    pointer = crash.pointer
+    if pointer and pointer.value is not None and (pointer.expression or pointer.given or pointer.passed):
+        return None  # The binary tells more than the registers do.
     name = phrases.libc_name(top)
     if top is not blamed and questions.frame_among([top], "string_readers"):
         if not address:
@@ -61,7 +64,7 @@ def zero_divisor(crash: Crash, finding: Finding) -> Insight | None:
 
 def null_handed_down(crash: Crash, finding: Finding) -> Insight | None:
     """A debugger shows the null in each frame that passed it on, so the first without one is where it came from."""
-    if finding.cause != "null-dereference" or crash.blame is None:
+    if finding.cause != "null-dereference" or crash.blame is None or (crash.pointer and crash.pointer.passed):
         return None
     passers = list(takewhile(_null_arguments, crash.frames[crash.blame :]))
     source = questions.first_own_frame(crash.frames[crash.blame + len(passers) :])

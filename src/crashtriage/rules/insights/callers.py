@@ -1,8 +1,20 @@
-"""For a frame with no name, the nearest caller that has one."""
+"""For a frame with no name, what its own code tells, and the nearest caller that has one."""
 
 from crashtriage.model import Crash
 from crashtriage.rules import ownership, phrases, questions
 from crashtriage.rules.insights.insight import Insight
+
+
+def what_it_uses(crash: Crash) -> Insight | None:
+    """The other kinds of hint stand beside the frame's address, wherever that is named."""
+    hint = crash.blamed_frame.hint if crash.blamed_frame else None
+    if hint and hint.kind == "string":
+        return Insight(f'That function has no name, but a hint: it uses the string "{hint.text}".')
+    return (
+        Insight(f"That function has no name, but a hint: it calls {hint.text}.")
+        if hint and hint.kind == "calls"
+        else None
+    )
 
 
 def nearest_name(crash: Crash) -> Insight | None:
