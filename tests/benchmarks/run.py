@@ -16,6 +16,8 @@ from measure import CRASHTRIAGE, compare, once, report
 
 import crashtriage
 from crashtriage.binaries.files import BinaryFile
+from crashtriage.isa.bounds import stripped_function
+from crashtriage.isa.calls import decoder_of
 
 REPORTS = Path(__file__).parents[2] / "fixtures" / "reports"
 MARKERS = [
@@ -44,6 +46,8 @@ parser = stacktraces.StackParser()
 states = [parser.parse(path.read_text()).crash_state for path in sorted(pathlib.Path(sys.argv[1]).iterdir())]
 assert all(states)
 """
+WITH = "from crashtriage import cli; cli.main()"
+WITHOUT = "from crashtriage import cli, pipeline; pipeline._read_code = lambda *_: None; cli.main()"
 
 
 def tombstone(pid, frames):
@@ -135,6 +139,39 @@ def symbols(folder, options):
         )
 
 
+def faulting_load(library, generator):
+    """The address of a random load or store through a pointer, in a function that the unwind table describes."""
+    while True:
+        (code,) = generator.choices(library.code_ranges(), map(len, library.code_ranges()))
+        address = generator.choice(code)
+        if function := stripped_function(library, address):
+            decoder = decoder_of(library, function, address)
+            for operation in decoder.sweep(
+                library.read(function.start, len(function)), function.start, lambda _: False
+            ):
+                bases = {access.base for access in operation.accesses({})}
+                if operation.address >= address and bases and not bases & {None, "sp", "rsp", "rbp", "rip", "pc"}:
+                    return operation.address
+
+
+def pointers_and_hints(folder, options):
+    """Nine crashes in each library, at random places, so that a large function is hit as often as it is in life."""
+    for path in filter(None, [*options.library, options.arm64_library]):
+        library, generator, pairs = BinaryFile(path).image(), random.Random(0), []
+        for _ in range(9):
+            addresses = [faulting_load(library, generator) for _ in range(12)]
+            frames = [f"{address:016x}  /lib/{Path(path).name} (BuildId: {library.build_id})" for address in addresses]
+            head = f"ABI: '{library.arch}'\npid: 8, tid: 8, name: app  >>> app <<<\n"
+            head += "signal 11 (SIGSEGV), code 1 (SEGV_MAPERR), fault addr 0x10\nbacktrace:\n"
+            crash = folder / "crash.txt"
+            crash.write_text(head + "".join(f"    #{number:02} pc {frame}\n" for number, frame in enumerate(frames)))
+            ours, theirs = ([sys.executable, "-c", code, "analyze", crash, "-s", path] for code in (WITH, WITHOUT))
+            pairs.append(compare(ours, theirs, 3))
+        pairs.sort(key=lambda pair: pair[0].seconds / pair[1].seconds)
+        for which, (ours, theirs) in (("median", pairs[4]), ("slowest", pairs[-1])):
+            yield report(f"the {which} crash in {Path(path).name}", ours, "without pointers and hints", theirs, 1.5)
+
+
 def audit(folder, options):
     if options.arm64_library:
         command = [CRASHTRIAGE, "audit", options.arm64_library, "--cpu", "cortex-a72", "--json"]
@@ -173,13 +210,15 @@ def bad_input(folder, options):
 
 if __name__ == "__main__":
     works = {
-        work.__name__.replace("_", "-"): work for work in (start_up, long_log, many_reports, symbols, audit, bad_input)
+        work.__name__.replace("_", "-"): work
+        for work in (start_up, long_log, many_reports, symbols, pointers_and_hints, audit, bad_input)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=works, action="append")
     parser.add_argument("--clusterfuzz-python", help="the Python of an environment that has clusterfuzz")
     parser.add_argument("--debug-file", help="a very large ELF file with DWARF")
     parser.add_argument("--arm64-library", help="a large AArch64 library")
+    parser.add_argument("--library", action="append", default=[], help="a library with its code and its DWARF")
     parser.add_argument("--llvm", default="", help="the suffix of LLVM's programs, as in --llvm=-19")
     options = parser.parse_args()
     # As pip does on installing. An editable install under PYTHONDONTWRITEBYTECODE would compile on every run.

@@ -3,7 +3,7 @@
 All of it is read on first use, and can then raise on a damaged file. Use it inside `Image.attempt`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 TypeKind = Literal["pointer", "reference", "struct", "union", "array", "function", "scalar", "void"]
@@ -77,7 +77,8 @@ class Stay(NamedTuple):
     """Where a variable is while the pc is in `code` or, with None, throughout its function."""
 
     code: range | None
-    pieces: tuple[Piece, ...]
+    # A variable can have hundreds of stays, of which one is wanted.
+    pieces: Callable[[], tuple[Piece, ...]]
 
 
 class Variable(Protocol):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from crashtriage.isa.assignments import Assignment, Cell, Sum, address_sum, sum_of
 from crashtriage.isa.operands import Address, Immediate, Operand, Other, Register, RegisterList
@@ -23,19 +24,22 @@ def parse_operands(
     """`register` and `address` read one architecture's own syntax; the second gets what is inside the brackets."""
     # A debugger puts a branch's label after its target.
     pieces = _operand.findall(text.partition(" ")[2].partition(" <")[0])
-    operands: list[Operand] = []
-    for index, piece in enumerate(pieces):
-        if piece.startswith("["):
-            # Either `[x0, #8]!`, or `[x0], #8`.
-            writes_back = piece.endswith("!") or index + 1 < len(pieces)
-            operands.append(address(piece.strip("[]!"))._replace(writes_back=writes_back))
-        elif piece.startswith("{"):
-            operands.append(_register_list(piece[1:].partition("}")[0], register))
-        elif (value := number(piece)) is not None:
-            operands.append(Immediate(value))
-        else:
-            operands.append(register(piece.removesuffix("!")) or Other(piece))
-    return tuple(operands)
+    last = len(pieces) - 1
+    return tuple([_parse_operand(piece, index == last, register, address) for index, piece in enumerate(pieces)])
+
+
+@lru_cache(maxsize=4096)
+def _parse_operand(
+    piece: str, is_last: bool, register: Callable[[str], Register | None], address: Callable[[str], Address]
+) -> Operand:
+    if piece.startswith("["):
+        # Either `[x0, #8]!`, or `[x0], #8`.
+        return address(piece.strip("[]!"))._replace(writes_back=piece.endswith("!") or not is_last)
+    if piece.startswith("{"):
+        return _register_list(piece[1:].partition("}")[0], register)
+    if (value := number(piece)) is not None:
+        return Immediate(value)
+    return register(piece.removesuffix("!")) or Other(piece)
 
 
 def number(text: str) -> int | None:

@@ -1,7 +1,7 @@
 """What the decoders of all architectures have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from importlib import import_module
 from typing import ClassVar, NamedTuple
@@ -62,9 +62,16 @@ class Decoder(ABC):
         """The instructions of a function, in order. `is_data` tells where the file marks constants among them."""
         position = 0
         while position + self.alignment <= len(code):
-            operation = self.operation(code[position : position + self.longest], address + position)
-            yield operation
-            position += operation.size
+            for start, size, mnemonic, operands in self._listed(code[position:], address + position):
+                yield self.operation_class(f"{mnemonic} {operands}".strip(), start, size)
+                position += size
+            if position + self.alignment <= len(code):
+                yield (unlisted := self.operation(code[position : position + self.longest], address + position))
+                position += unlisted.size
+
+    def _listed(self, code: bytes, address: int) -> Iterable[tuple[int, int, str, str]]:
+        """As many instructions as capstone decodes in one call, which is quicker than a call for each."""
+        return ()
 
     def operation_of(self, instruction: Instruction) -> Operation:
         return self.operation_class(instruction.text, instruction.address or 0, len(instruction.bytes or b""))

@@ -64,8 +64,8 @@ class Variables:
 
     def _objects(self) -> Iterator[Slot]:
         for variable, _, _ in self._visible:
-            for code, pieces in variable.stays:
-                address = self._sum(pieces[0], self._origin) if code is None and len(pieces) == 1 else None
+            for pieces in (stay.pieces() for stay in variable.stays if stay.code is None):
+                address = self._sum(pieces[0], self._origin) if len(pieces) == 1 else None
                 if address and address.only_part == STACK and variable.type and variable.type.size:
                     yield Slot(address.constant, variable.type.size if pieces[0].reads == 1 else self._word)
 
@@ -76,7 +76,7 @@ class Variables:
         whole = Name(variable.name, kind, scope, _standing(variable.name, kind, declared))
         storage, is_parameter = whole._replace(role="storage"), variable.is_parameter and not declared.depth
         is_scalar = kind.kind in ("pointer", "reference", "scalar")
-        for piece in stay.pieces:
+        for piece in stay.pieces():
             if (total := self._sum(piece, point)) is None:
                 continue
             size = piece.size or (kind.size if is_scalar else None) or self._word

@@ -32,7 +32,7 @@ _FOLLOWED = {
     }.items()
     for name in names.split()
 }  # fmt: skip
-_decorated = re.compile(r"(?:__aeabi_|__)?(?P<name>\w+?)(?:_chk|[48])?")
+_decorated = re.compile(r"(?:__aeabi_|__asan_|__)?(?P<name>\w+?)(?:_chk|[48])?")
 _takes_c_string = re.compile(
     r"std::(?:\w+::)?(?:basic_)?string\b.*\(char const\*(?:, std::\S*allocator<char> const&)?\).*"
 )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from crashtriage.binaries.dwarf import encoding as dw
@@ -37,10 +38,10 @@ def stays(variable: Entry) -> list[Stay]:
         return []
     unit = variable.unit
     if (expression := variable.block(dw.AT_LOCATION)) is not None:
-        return [Stay(None, pieces(unit, expression))]
+        return [Stay(None, partial(pieces, unit, expression))]
     listed = unit.location_list(variable.attributes[dw.AT_LOCATION])
     # gcc gives an empty range to a value that is replaced before the instruction there runs.
-    return [Stay(range(low, max(high, low + 1)), pieces(unit, expression)) for low, high, expression in listed]
+    return [Stay(range(low, max(high, low + 1)), partial(pieces, unit, expression)) for low, high, expression in listed]
 
 
 def pieces(unit: Unit, expression: bytes) -> tuple[Piece, ...]:

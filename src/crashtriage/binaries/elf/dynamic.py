@@ -1,7 +1,8 @@
 """What the loader reads of an ELF file: tags, relocations, imports and constructors. It needs no section headers."""
 
 import struct
-from collections import defaultdict
+import sys
+from array import array
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -73,20 +74,24 @@ class Dynamic:
 
     def places_holding(self, pointer: int) -> list[int]:
         """A RELA table has the address in the relocation. Otherwise it stands at the place itself."""
-        if places := self._places_by_addend.get(pointer):
-            return places
         size = self._elf.word_size
         wanted = pointer.to_bytes(size, "little")
+        places, addends = self._relative_relocations
+        if listed := [
+            places[at // 8] for at in occurrences(addends, pointer.to_bytes(8, sys.byteorder)) if at % 8 == 0
+        ]:
+            return listed
         found = (start + at for start, data in self._relocated_data for at in occurrences(data, wanted))
         return [place for place in found if place % size == 0]
 
     @cached_property
-    def _places_by_addend(self) -> dict[int | None, list[int]]:
-        places = defaultdict(list)
-        for place, (info, addend) in self._relocations.items():
-            if not info >> self._info_shift:
-                places[addend].append(place)
-        return places
+    def _relative_relocations(self) -> tuple[list[int], bytes]:
+        """Their places, and their addends packed, since to search those is quicker than to index them."""
+        shift = self._info_shift
+        relative = {
+            place: addend for place, (info, addend) in self._relocations.items() if addend and not info >> shift
+        }
+        return list(relative), array("Q", (addend % (1 << 64) for addend in relative.values())).tobytes()
 
     @cached_property
     def _relocated_data(self) -> list[tuple[int, bytes]]:
@@ -95,9 +100,9 @@ class Dynamic:
 
     def constructors(self) -> list[int]:
         functions = [self.tag("INIT")]
-        for array in ("PREINIT_ARRAY", "INIT_ARRAY"):
-            start = self.tag(array)
-            words = self._elf.words(start, self.tag(f"{array}SZ")) if start else []
+        for table in ("PREINIT_ARRAY", "INIT_ARRAY"):
+            start = self.tag(table)
+            words = self._elf.words(start, self.tag(f"{table}SZ")) if start else []
             functions += [
                 self.slot_value(start + index * self._elf.word_size) or word for index, word in enumerate(words)
             ]

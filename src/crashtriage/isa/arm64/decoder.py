@@ -1,6 +1,7 @@
 """Decodes AArch64, and names the extension that an instruction needs."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -70,6 +71,9 @@ class Arm64(Decoder):
         # Several times faster than `decode`, which asks capstone for the details.
         _, _, mnemonic, operands = next(self.capstone.disasm_lite(code[:4], address), (0, 0, "udf", ""))
         return Arm64Operation(f"{mnemonic} {operands}".strip(), address, 4)
+
+    def _listed(self, code: bytes, address: int) -> Iterable[tuple[int, int, str, str]]:
+        return list(self.capstone.disasm_lite(code, address))
 
     def needs_of_text(self, text: str) -> Needs:
         if text.startswith((".inst", "(bad)")):

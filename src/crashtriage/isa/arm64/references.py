@@ -10,6 +10,10 @@ _PAGE = 4096
 _ADRP, _ADR, _ADR_MASK = 0x90, 0x10, 0x9F
 _ADD_IMMEDIATE = 0x244
 _B, _BL, _BLR = 0x05, 0x25, 0xD63F
+# By an instruction's top byte, whether it may be one of those.
+_MAY_MATTER = [
+    top & 0x1F == _ADR or top >> 2 in (_B, _BL) or top in (_ADD_IMMEDIATE >> 2, _BLR >> 8) for top in range(256)
+]
 _FIRST_SAVED_REGISTER = 19
 _ARGUMENTS = 8
 
@@ -18,6 +22,8 @@ def references(code: bytes, start: int) -> Iterator[Reference]:
     """An address takes two steps: `adrp` puts its page in a register, and an `add` does the rest."""
     pages: dict[int, int] = {}
     for index, (word,) in enumerate(struct.iter_unpack("<I", code[: align_down(len(code), 4)])):
+        if not _MAY_MATTER[word >> 24] and word & 31 not in pages:
+            continue
         site, target = start + 4 * index, word & 31
         argument = target if target < _ARGUMENTS else None
         if word >> 24 & _ADR_MASK == _ADRP:

@@ -1,5 +1,6 @@
 """All of a function's instructions, and which can run after which."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from crashtriage.isa.operation import Flow, Operation
 
 # How far before an indirect jump the look-up in a table is expected.
 _TABLE_LOOKUP_INSTRUCTIONS = 8
+_depends_on_pc = re.compile("pc|rip|adr")
 
 
 class Graph:
@@ -30,6 +32,8 @@ class Graph:
         self.predicated: dict[int, int] = {}
         self.callees: dict[int, Callee] = {}
         self._assignments: dict[int, list[Assignment]] = {}
+        # Half of the instructions of a function repeat others.
+        self._assignments_by_text: dict[str, list[Assignment]] = {}
         self._callee_by_flow: dict[Flow, Callee] = {}
         self._dominators: dict[int, list[int]] = {}
         for code in sorted(ranges, key=lambda code: code.start):
@@ -46,8 +50,13 @@ class Graph:
     def assignments(self, site: int) -> list[Assignment]:
         """None are given for a call or a jump."""
         if site not in self._assignments:
-            flow = self.flows[site]
-            self._assignments[site] = [] if flow.is_call or flow.is_jump else self.operations[site].assignments()
+            flow, operation = self.flows[site], self.operations[site]
+            if flow.is_call or flow.is_jump:
+                self._assignments[site] = []
+            elif _depends_on_pc.search(operation.text) or operation.text not in self._assignments_by_text:
+                self._assignments[site] = self._assignments_by_text[operation.text] = operation.assignments()
+            else:
+                self._assignments[site] = self._assignments_by_text[operation.text]
         return self._assignments[site]
 
     def site_holding(self, address: int) -> int | None:

@@ -32,7 +32,9 @@ class StackFrame:
         self._spread(graph.entry, {convention.stack_pointer: 0})
         self._spread_to_landing_pads()
         self.stores: list[tuple[int, Slot]] = []
-        # The offsets whose address is taken, so that a callee may write there.
+        # The calls, and the stores through other pointers.
+        self.unknown_stores = list(graph.callees)
+        # The offsets whose address is taken, so that those may write there.
         self.escapes: set[int] = set()
         for site in graph.sites:
             self._note_uses(site)
@@ -95,6 +97,8 @@ class StackFrame:
             if isinstance(target, Cell):
                 if slot := self.slot_of(target, site):
                     self.stores.append((site, slot))
+                else:
+                    self.unknown_stores.append(site)
                 if isinstance(source, Sum) and (stored := _offset(source, offsets)) is not None:
                     self.escapes.add(stored)
 

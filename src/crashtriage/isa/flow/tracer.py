@@ -226,11 +226,11 @@ class Tracer:
     def _sites_writing(self, place: Place) -> list[int]:
         if isinstance(place, Slot) and place not in self._writers:
             stores = {site for site, slot in self.frame.stores if slot.overlaps(place)}
-            self._writers[place] = sorted(stores.union(self.graph.callees) if self._is_exposed(place) else stores)
+            self._writers[place] = sorted(stores.union(self.frame.unknown_stores) if self._is_exposed(place) else stores)
         return self._writers[place]
 
     def _is_exposed(self, slot: Slot) -> bool:
-        """Whether a callee may have the slot's address."""
+        """Whether a callee or another pointer may have the slot's address."""
         escapes = [Slot(offset, 1) for offset in self.frame.escapes]
         if holders := [known for known in self._objects if known.overlaps(slot)]:
             return any(escape.overlaps(holder) for escape in escapes for holder in holders)

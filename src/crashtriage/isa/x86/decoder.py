@@ -1,6 +1,7 @@
 """Decodes x86 and x86-64, and names the extension that an instruction needs."""
 
 import re
+from collections.abc import Iterable
 from functools import cache, cached_property
 from typing import Any, ClassVar
 
@@ -51,6 +52,9 @@ class X86_64(Decoder):
         _, length, mnemonic, operands = next(self.capstone.disasm_lite(code[:size], address), (0, 0, "", ""))
         # capstone does not know the newest instructions, and the table has at least their mnemonics.
         return f"{mnemonic} {operands}".strip() if length == size else form.mnemonic, size, form.needs
+
+    def _listed(self, code: bytes, address: int) -> Iterable[tuple[int, int, str, str]]:
+        return list(self.capstone.disasm_lite(code, address))
 
     def needs_of_text(self, text: str) -> Needs:
         operation = self.operation_class(text)

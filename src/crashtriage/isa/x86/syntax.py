@@ -1,6 +1,7 @@
 """Reads an x86 instruction's text, in Intel's syntax or AT&T's."""
 
 import re
+from functools import lru_cache
 
 from crashtriage.isa.operands import Address, Immediate, Operand, Other, Register
 
@@ -71,6 +72,7 @@ def operand_class(operand: Operand) -> str:
     return "m" if is_memory else "i"
 
 
+@lru_cache(maxsize=4096)
 def _parse_operand(text: str) -> Operand:
     if text in _GENERAL_REGISTERS or _special_register.match(text):
         return _register(text)
