@@ -23,7 +23,7 @@ _FOLLOWED = {
         "strlen strnlen wcslen strchr strrchr strchrnul strdup strndup puts atoi atol atof strtol strtoul strtoll "
         "strtoull strtod strtof": {0: "string"},
         "memchr memrchr": {0: "buffer"},
-        "fclose fseek ftell fileno feof ferror fgetc getc rewind": {0: "stream"},
+        "fclose fseek ftell fileno feof ferror fgetc getc rewind fprintf vfprintf fscanf": {0: "stream"},
         "fread fwrite": {0: "buffer", 3: "stream"},
         "fgets": {0: "buffer", 2: "stream"},
         "fputs": {0: "string", 1: "stream"},
@@ -52,8 +52,9 @@ def bad_argument(crash: Crash, routine: Routine) -> Traced | None:
     suspects = list(followed)
     if len(suspects) > 1 and address is not None and address < _NULL_PAGE:
         suspects = [each for each in suspects if not _is_never_null(routine, registers[each])]
-    if len(suspects) > 1 and followed is _COPY and crash.access and crash.access.kind == "write":
-        suspects = [0]
+    # strcat reads its destination too, to find the end.
+    if len(suspects) > 1 and followed is _COPY and crash.access and "cat" not in (function or ""):
+        suspects = [0 if crash.access.kind == "write" else 1]
     held = {each: _near_fault(crash, registers[each], address) for each in suspects}
     if len(suspects) > 1:
         suspects = [each for each in suspects if held[each] is not None]

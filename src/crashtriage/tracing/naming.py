@@ -2,17 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
-from typing import NamedTuple
 
 from crashtriage.binaries.demangle import demangle
 from crashtriage.binaries.source import Function, Method, Type
 from crashtriage.isa.assignments import Cell, Sum, just
-from crashtriage.isa.calls import code_address
 from crashtriage.isa.flow.tracer import Step, Tracer
 from crashtriage.isa.flow.values import (
     IMAGE,
-    STACK,
     Computed,
     Imported,
     Loaded,
@@ -23,28 +19,16 @@ from crashtriage.isa.flow.values import (
     Value,
     value_of,
 )
-from crashtriage.names import bare_name, last_identifier
+from crashtriage.names import bare_name
 from crashtriage.tracing import containers
 from crashtriage.tracing.bindings import Binding, Variables
 from crashtriage.tracing.members import Index, Wanted, part_at
 from crashtriage.tracing.names import Name, Scope, Standing
+from crashtriage.tracing.outside import Outside
+from crashtriage.tracing.readings import Reading, are_rivals, is_plausible, may_be_base, merit
 
 # How many loads back a name is followed. A longer expression would not be read.
 _DEEPEST = 6
-# After `*p++`, the access lies this far before the pointer at most.
-_LARGEST_STEP = 16
-
-
-class Reading(NamedTuple):
-    """An address, as a named pointer and what is added to it."""
-
-    pointer: Name
-    value: Value
-    rest: Value
-    # What lies at the address, if the pointer's type tells.
-    target: Name | None = None
-    # The one thing in `rest` that is not constant, if it has a name.
-    subscript: Binding | None = None
 
 
 class Namer:
@@ -56,6 +40,7 @@ class Namer:
         self._function = function
         self._origin = origin
         self._variables = Variables(function, tracer, origin) if function else None
+        self.outside = Outside(tracer.graph, function, origin)
         self._names: dict[Part, Name | None] = {}
         self._depth = 0
 
@@ -93,7 +78,8 @@ class Namer:
         called = self._tracer.graph.callees[site]
         if called.name:
             name = bare_name(demangle(called.name))
-            return Name(self._unqualified(name), self._result(called.name, called.address), Scope(self._origin)), name
+            result = self.outside.result(called.name, called.address)
+            return Name(self.outside.unqualified(name), result, Scope(self._origin)), name
         destination = None if called.address else self._tracer.graph.operations[site].destination()
         if not destination:
             return None
@@ -125,17 +111,18 @@ class Namer:
         # What the registers that the instruction names hold, before it adds its own offset.
         direct = [self._tracer.held(*step) for step in trail if step[1] == site]
         ranked = []
+        # Of two variables alike in all else, the one that is declared later is more often the one that is used.
         for order, binding in enumerate([*bindings, *self._produced_addends(address)]):
             is_on_trail = binding.place in places
-            if not _may_be_base(binding, address, is_on_trail):
+            if not may_be_base(binding, address, is_on_trail):
                 continue
             reading = self._read(binding, address, site, bindings, wanted)
             is_direct = binding.value in direct
-            if reading.target or _is_plausible(reading, is_direct):
+            if reading.target or is_plausible(reading, is_direct):
                 position = places.index(binding.place) if is_on_trail else len(places)
-                ranked.append(((*_merit(reading, is_direct), position, -order), reading))
+                ranked.append(((*merit(reading, is_direct), position, -order), reading))
         readings = [reading for _, reading in sorted(ranked, key=lambda pair: pair[0])]
-        if not readings or any(_are_rivals(readings[0], other) for other in readings[1:]):
+        if not readings or any(are_rivals(readings[0], other) for other in readings[1:]):
             return None
         return readings[0] if readings[0].target else self._with_cast(readings, address, site, bindings, wanted)
 
@@ -150,7 +137,7 @@ class Namer:
         # A set's order differs from run to run, but two that are both pointers are rivals in any order.
         for part in address.addends:
             if part == IMAGE:
-                yield from self._global_at(address.constant)
+                yield from self.outside.variable_at(address.constant)
             elif (name := self.produced(part)) and (name.type or len(address.addends) == 1):
                 yield Binding(name, value_of(part))
 
@@ -177,14 +164,8 @@ class Namer:
     ) -> Reading:
         """The best name may be a `void *` or a base class, while a worse one of the same value has the real type."""
         best = readings[0]
-        typed = next(
-            (
-                each.pointer.type
-                for each in readings
-                if each.target and each.value == best.value and each.pointer.role == "data"
-            ),
-            None,
-        )
+        equals = (each for each in readings if each.value == best.value and each.pointer.role == "data")
+        typed = next((each.pointer.type for each in equals if each.target), None)
         if not typed or typed.kind != "pointer" or best.pointer.role != "data" or best.pointer.is_object:
             return best
         cast = best.pointer._replace(text=f"(({typed.spelling}){best.pointer.text})", type=typed)
@@ -192,15 +173,17 @@ class Namer:
 
     def _from_start_of_loop(self, address: Value) -> Value | None:
         """A compiler walks an array with a pointer of its own. This gives its start, plus some number of steps."""
-        for part in address.addends if len(address.addends) == 1 else ():
-            values = self._tracer.alternatives(part) if isinstance(part, Merged) else []
-            steps = [value.minus(value_of(part)) for value in values if value.has(part)]
-            starts = [value for value in values if not value.has(part)]
-            if steps and len(starts) == 1:
-                stride = math.gcd(*(1 if step.terms else step.constant for step in steps))
-                turns = value_of(Computed("turns", min(part.sites) if isinstance(part, Merged) else 0))
-                return address.minus(value_of(part)).plus(starts[0]).plus(turns, stride)
-        return None
+        walker = address.addends[0] if len(address.addends) == 1 else None
+        if not isinstance(walker, Merged):
+            return None
+        values = self._tracer.alternatives(walker)
+        steps = [value.minus(value_of(walker)) for value in values if value.has(walker)]
+        starts = [value for value in values if not value.has(walker)]
+        if not steps or len(starts) != 1:
+            return None
+        stride = math.gcd(*(1 if step.terms else step.constant for step in steps))
+        turns = value_of(Computed("turns", min(walker.sites)))
+        return address.minus(value_of(walker)).plus(starts[0]).plus(turns, stride)
 
     def _produced(self, part: Part) -> Name | None:
         match part:
@@ -210,7 +193,7 @@ class Namer:
             case Returned(site):
                 return self._returned(site)
             case Imported(symbol):
-                return self._global(symbol, None)
+                return self.outside.variable(symbol, None)
             case Merged():
                 return self._agreed(part)
         return None
@@ -221,7 +204,7 @@ class Namer:
         result, function = called
         if containers.is_accessor(function) and (accessed := self._accessed(site, function, result.type)):
             return accessed
-        return result._replace(text=f"{result.text}(...)") if result.type or self.is_result(site) else None
+        return result._replace(text=f"{result.text}(...)") if result.type or self.outside.is_result(site) else None
 
     def _accessed(self, site: int, accessor: str, kind: Type | None) -> Name | None:
         this, argument = self._tracer.convention.arguments[:2]
@@ -230,24 +213,10 @@ class Namer:
             return None
         index = self._tracer.held(argument, site)
         named = self._number(index.only_part, self.bindings(site)) if index.only_part else None
-        text = named.name.text if named and named.value == index else None if index.terms else str(index.constant)
+        constant = None if index.terms else str(index.constant)
+        text = named.name.text if named and named.value == index else constant
         result = owner.target._replace(type=kind, role="data", standing=owner.pointer.standing)
         return containers.accessed_by(accessor, owner.target.container, text, result)
-
-    def is_result(self, site: int) -> bool:
-        """A register may also just survive a call, or hold the `this` that 32-bit ARM's constructors hand back."""
-        called = self._tracer.graph.callees[site]
-        local = self._image.source_function(code_address(self._image, called.address)) if called.address else None
-        if local:
-            return local.result is not None
-        *classes, method = bare_name(demangle(called.name or "")).split("::")
-        return not classes or method.lstrip("~") != classes[-1]
-
-    def _result(self, symbol: str, address: int | None) -> Type | None:
-        if not self._function:
-            return None
-        local = self._image.source_function(code_address(self._image, address)) if address else None
-        return local.result if local else self._function.result_of_import(symbol, last_identifier(demangle(symbol)))
 
     def _agreed(self, merged: Merged) -> Name | None:
         """The name that the values of all the paths have."""
@@ -261,29 +230,6 @@ class Namer:
         agree = first and all(name and (name.text, name.role) == (first.text, first.role) for name in names)
         return first if agree else None
 
-    def _global_at(self, address: int) -> Iterator[Binding]:
-        if (symbol := self._image.variable_at(address)) and (name := self._global(symbol.name, symbol.address)):
-            yield Binding(name._replace(standing=Standing.DERIVED), value_of(IMAGE, symbol.address))
-
-    def _global(self, symbol: str, address: int | None) -> Name | None:
-        symbol = symbol.partition("@")[0]
-        text = bare_name(demangle(symbol))
-        # Compilers give a number or a suffix to what is private to a file or a function.
-        text = text.partition(".")[0] if "." in text and not text.startswith(".") else text
-        if not text.replace("::", "_").isidentifier() or symbol.startswith(("_ZT", "_ZG")):
-            return None
-        function = self._function
-        kind = function.type_of_global(symbol, text.rpartition("::")[2], address) if function else None
-        return Name(self._unqualified(text), kind, Scope(self._origin), role="storage")
-
-    def _unqualified(self, name: str) -> str:
-        """Without the namespaces and classes that the function itself is in."""
-        own = self._image.symbol_at(self._tracer.graph.entry)
-        *outer, last = name.split("::")
-        around = bare_name(demangle(own.name)).split("::") if own else []
-        shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(outer, around, strict=False))))
-        return "::".join([*outer[shared:], last])
-
 
 def _untyped_global(reading: Reading) -> Name | None:
     """Without a type, a symbol names its variable's first word."""
@@ -294,48 +240,3 @@ def _untyped_global(reading: Reading) -> Name | None:
 
 def _is_number(name: Name) -> bool:
     return name.role == "data" and name.type is not None and name.type.kind == "scalar"
-
-
-def _may_be_base(binding: Binding, address: Value, is_on_trail: bool) -> bool:
-    """Any variable that was set to null equals any other, so a constant counts only in the place that was read."""
-    name, value = binding.name, binding.value
-    if not (name.is_pointer or not name.type) or not value.terms <= address.terms:
-        return False
-    if not value.terms:
-        return is_on_trail and not value.constant and not address.addends
-    # In `to + (end - start)`, `end` is added too, but only for a length.
-    rest = [factor for _, factor in address.terms - value.terms]
-    return not (1 in rest and -1 in rest)
-
-
-def _is_plausible(reading: Reading, is_direct: bool) -> bool:
-    """For a pointer whose type has nothing at the address, as after a cast."""
-    pointer, offset = reading.pointer, reading.rest.constant
-    if pointer.role == "storage" or reading.value.only_part in (STACK, IMAGE):
-        size = pointer.pointee and pointer.pointee.size
-        return 0 <= offset < (size or 1) or (is_direct and pointer.role != "storage")
-    return is_direct or not reading.value.constant or abs(offset) <= _LARGEST_STEP
-
-
-def _merit(reading: Reading, is_direct: bool) -> tuple[int, ...]:
-    """A key that sorts the best reading first."""
-    pointer, offset = reading.pointer, reading.rest.constant
-    pointee = pointer.pointee
-    # Of `tensor` and `&tensor->shape`, it is the first that is null.
-    is_enclosing = reading.target is not None and pointee is not None and pointee.kind in ("struct", "union")
-    return (
-        max(pointer.standing, Standing.DERIVED),
-        len(reading.rest.terms),
-        reading.target is None,
-        -offset if is_enclosing and not reading.rest.terms else 0,
-        not is_direct,
-        -(pointee.size or 0) if pointee and is_enclosing else 0,
-        abs(offset),
-        pointer.standing,
-        -pointer.scope.depth,
-    )
-
-
-def _are_rivals(best: Reading, other: Reading) -> bool:
-    """Two unrelated pointers are added, so one of them is really a number."""
-    return bool(best.value.terms and other.value.terms) and best.value.terms.isdisjoint(other.value.terms)

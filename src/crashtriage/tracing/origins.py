@@ -13,6 +13,7 @@ from crashtriage.isa.flow.tracer import Tracer
 from crashtriage.isa.flow.values import (
     IMAGE,
     STACK,
+    Computed,
     Imported,
     Incoming,
     Loaded,
@@ -29,7 +30,8 @@ from crashtriage.model import Location
 from crashtriage.model.pointers import Pointer, PointerOrigin
 from crashtriage.tracing import containers
 from crashtriage.tracing.names import Name, Scope, Standing
-from crashtriage.tracing.naming import Namer, Reading
+from crashtriage.tracing.naming import Namer
+from crashtriage.tracing.readings import Reading
 
 _TESTS = ("cmp", "cmn", "ccmp", "test", "tst", "cbz", "cbnz", "tbz", "tbnz", "movs", "subs")
 _DEEPEST_HOLDER = 2
@@ -172,7 +174,7 @@ class Routine:
                 pointer.argument = arguments.index(place) + 1 if place in arguments else None
             case Returned(site) if source and source.container:
                 pointer.origin = self._origin_of_container(site)
-            case Returned(site) if self.namer.is_result(site):
+            case Returned(site) if self.namer.outside.is_result(site):
                 called = self.namer.callee(site)
                 pointer.origin, pointer.callee, source = "call", called and called[1], None
                 pointer.is_unchecked = not self._is_tested(root)
@@ -190,9 +192,10 @@ class Routine:
         address = self.tracer.evaluated(cell.address, site) if cell.address else Value()
         holder = self._root(address)
         is_thread_local = isinstance(holder, Returned) and self.graph.callees[holder.site].name == "__tls_get_addr"
-        if holder == IMAGE or isinstance(holder, Imported) or is_thread_local:
+        # An address that is not a sum counts from x86's fs, where a thread's own globals are.
+        if holder == IMAGE or isinstance(holder, Imported) or is_thread_local or not cell.address:
             pointer.origin = "global"
-        elif address.addends:
+        elif pointer.expression or any(not isinstance(part, Computed) for part in address.addends):
             pointer.origin = "member"
         if pointer.origin == "member" and holder and holder != STACK and holders_left and address.only_part:
             pointer.holder, pointer.holder_offset = Pointer(), address.constant

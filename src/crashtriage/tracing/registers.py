@@ -16,7 +16,7 @@ def add_values(crash: Crash, routine: Routine, traced: Traced) -> None:
     value, rest = _total(traced.value, known), _total(traced.rest, known)
     if address is not None and rest is not None:
         value = address - rest
-    pointer.value = _printed_argument(crash, traced) if value is None else value % modulus
+    pointer.value = _printed(crash, traced) if value is None else value % modulus
     subscript = traced.reading and traced.reading.subscript
     if subscript and pointer.index and pointer.value is not None and address is not None:
         ((_, stride),) = traced.rest.terms
@@ -28,7 +28,8 @@ def _address(crash: Crash) -> int | None:
     if crash.access and crash.access.address is not None:
         return crash.access.address
     # x86 reports 0 for an address that is impossible, and only the signal's code tells that from null.
-    is_doubtful = crash.signal.code == "SI_KERNEL" or (crash.arch == "x86_64" and not crash.signal.code)
+    is_stated = crash.signal.code or crash.facts.null_pointer or crash.facts.bad_address
+    is_doubtful = crash.signal.code == "SI_KERNEL" or (crash.arch == "x86_64" and not is_stated)
     return None if is_doubtful and not crash.signal.fault_address else crash.signal.fault_address
 
 
@@ -52,9 +53,11 @@ def _total(value: Value, known: dict[Part, int]) -> int | None:
     return value.constant + sum(known[part] * factor for part, factor in value.terms)
 
 
-def _printed_argument(crash: Crash, traced: Traced) -> int | None:
-    """A debugger prints no registers unless it is asked to, but it does print arguments."""
+def _printed(crash: Crash, traced: Traced) -> int | None:
+    """A debugger prints no registers unless it is asked to, but it does print arguments, and what it is asked for."""
     pointer, frame = traced.pointer, crash.faulting_frame
+    if any(printed == pointer.expression for printed, _ in crash.facts.null_values):
+        return 0
     if not frame or not frame.argument_facts or not pointer.place:
         return None
     if last_identifier(pointer.place.function or "") != last_identifier(frame.function or ""):

@@ -121,6 +121,13 @@ class _Stack:
         if index not in self._routines:
             frame = self._crash.frames[index]
             image, address = self._images.get(id(frame)), frame.elf_address
+            # Under frames that gdb printed with no pc, a return address has not been moved back into its call.
+            if (
+                address
+                and index > self._top
+                and all(above.pc is None for above in self._crash.frames[self._top : index])
+            ):
+                address -= 1
             # Go passes its arguments in other registers.
             is_traceable = image and image.has_code and frame.language != "go"
             found = image.attempt(partial(Routine.at, image, address)) if image and address and is_traceable else None

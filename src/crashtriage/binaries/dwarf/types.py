@@ -15,6 +15,7 @@ _KINDS: dict[int, TypeKind] = {
 _TYPEDEF, _MEMBER, _INHERITANCE, _SUBRANGE, _UNSPECIFIED_PARAMETERS = 0x16, 0x0D, 0x1C, 0x21, 0x18
 _QUALIFIERS = {0x26: "const", 0x35: "volatile", 0x37: "", 0x47: "_Atomic"}
 _DECLARATORS = {0x0F: "*", 0x10: "&", 0x42: "&&"}
+_C_KEYWORDS = {0x13: "struct", 0x17: "union", 0x04: "enum"}
 _OP_PLUS_UCONST, _OP_CONSTU = b"\x23", b"\x10"
 # In a damaged file a type can contain itself.
 _DEEPEST = 24
@@ -181,4 +182,6 @@ def _spelled(entry: Entry | None, declarator: str, depth: int) -> str:
         parameters = entry.children(frozenset({dw.TAG_FORMAL_PARAMETER, _UNSPECIFIED_PARAMETERS}))
         listed = ", ".join(_spelled(each.type, "", depth // 4) if each.type else "..." for each in parameters)
         return _spelled(inner, f"{declarator}({listed})", depth - 1)
-    return f"{entry.qualified_name or '(anonymous)'} {declarator}".strip()
+    is_c = entry.unit.root.get(dw.AT_LANGUAGE, (0, 0))[1] in dw.LANGUAGES_C
+    keyword = _C_KEYWORDS.get(entry.tag, "") if is_c else ""
+    return f"{keyword} {entry.qualified_name or '(anonymous)'} {declarator}".strip()

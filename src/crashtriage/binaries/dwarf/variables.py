@@ -14,8 +14,6 @@ _VARIABLES = frozenset({dw.TAG_FORMAL_PARAMETER, dw.TAG_VARIABLE})
 _SCOPES = frozenset({dw.TAG_LEXICAL_BLOCK, dw.TAG_INLINED_SUBROUTINE})
 # Before DWARF 5, a class's static variable is declared as a member.
 _GLOBALS = frozenset({dw.TAG_VARIABLE, 0x0D})
-# The versions of C, C++, Objective-C and Objective-C++.
-_C_FAMILY = frozenset({0x01, 0x02, 0x04, 0x0C, 0x10, 0x11, 0x19, 0x1A, 0x1D, 0x21, 0x2A, 0x2B, 0x2C, 0x3A, 0x3E})
 _DEEPEST_SCOPE = 200
 
 
@@ -71,7 +69,7 @@ class DwarfFunction:
         self._scope = _Scope(types, entry)
         self.ranges = entry.ranges
         self.frame_register = locations.register_named_by(entry.block(dw.AT_FRAME_BASE) or b"")
-        self.is_c_family = entry.unit.root.get(dw.AT_LANGUAGE, (0, 0))[1] in _C_FAMILY
+        self.is_c_family = entry.unit.root.get(dw.AT_LANGUAGE, (0, 0))[1] in dw.LANGUAGES_C_FAMILY
 
     @property
     def result(self) -> Type | None:

@@ -226,7 +226,9 @@ class Tracer:
     def _sites_writing(self, place: Place) -> list[int]:
         if isinstance(place, Slot) and place not in self._writers:
             stores = {site for site, slot in self.frame.stores if slot.overlaps(place)}
-            self._writers[place] = sorted(stores.union(self.frame.unknown_stores) if self._is_exposed(place) else stores)
+            self._writers[place] = sorted(
+                stores.union(self.frame.unknown_stores) if self._is_exposed(place) else stores
+            )
         return self._writers[place]
 
     def _is_exposed(self, slot: Slot) -> bool:

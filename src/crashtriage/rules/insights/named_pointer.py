@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from crashtriage.model import Crash, Evidence, Frame, Pointer
+from crashtriage.model.verdicts import Step
 from crashtriage.rules import phrases, questions
+from crashtriage.rules.advice import Advice
 from crashtriage.rules.finding import Finding
 from crashtriage.rules.insights.insight import MEMORY_FAULTS, Insight
 
@@ -27,8 +29,18 @@ def named_pointer(crash: Crash, finding: Finding) -> Insight | None:
     if not headline and not any(sentences):
         return None
     evidence = list(_evidence(crash, pointer))
-    steps = _steps(crash, pointer) if is_null else []
-    return Insight(" ".join(filter(None, sentences)), evidence, steps, replaces_advice=bool(steps), headline=headline)
+    steps = _steps(crash, pointer) if is_null else _request(crash, pointer)
+    sentence = " ".join(filter(None, sentences))
+    return Insight(sentence, evidence, steps, replaces_advice=is_null and bool(steps), headline=headline)
+
+
+def _request(crash: Crash, pointer: Pointer) -> list[Advice]:
+    """A debugger's stack has no fault address, but the session that printed it can tell the pointer's value."""
+    is_open = pointer.value is None and questions.fault_address(crash) is None and crash.frames[0].arguments is not None
+    if not is_open or pointer.frame or pointer.role != "data" or "(" in (pointer.expression or "("):
+        return []
+    name = phrases.without_backticks(phrases.shortened(pointer.expression or "", 120))
+    return [Step(f"Show its value: `p {name}` in the debugger tells whether it is null.", "send")]
 
 
 def _is_null(pointer: Pointer) -> bool:
@@ -180,7 +192,7 @@ def _evidence(crash: Crash, pointer: Pointer) -> Iterator[Evidence]:
     yield from (phrases.on_stack(crash.frames[each.frame], ", which passed it") for each in _chain(pointer)[1:])
 
 
-def _steps(crash: Crash, pointer: Pointer) -> list[str]:
+def _steps(crash: Crash, pointer: Pointer) -> list[Advice]:
     """The fix goes where the value came from. A step has no backticks, which there would mark a command."""
     last = _chain(pointer)[-1]
     place = phrases.place_of(_frame(crash, last))
