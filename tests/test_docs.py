@@ -80,7 +80,7 @@ def test_the_python_page_names_every_internal_field():
     released = json.loads((RECORDED / "api-v1.json").read_text())
     for name in model.__all__:
         if dataclasses.is_dataclass(kind := getattr(model, name)):
-            added = dataclasses.fields(kind)[len(released[f"crashtriage.model.{name}"]["fields"]) :]
+            added = dataclasses.fields(kind)[len(released.get(f"crashtriage.model.{name}", {}).get("fields", ())) :]
             internal = ", ".join(f"`{field.name}`" for field in added if not field.repr and not field.compare)
             assert not internal or f"| `{name}` | {internal} |" in page
             assert [field.name for field in added if f"`{field.name}`" not in page] == []

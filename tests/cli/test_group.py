@@ -111,12 +111,19 @@ def test_the_table_and_an_unreadable_input_beside_a_good_one():
     assert re.search(r"^ +1  use-after-free  Rescale$", done.stdout, re.MULTILINE)
 
 
+def with_keys_of(old, new):
+    """`new` without the keys that later releases have added, at any depth."""
+    if isinstance(old, dict):
+        return {key: with_keys_of(old[key], new[key]) for key in old}
+    return [with_keys_of(*pair) for pair in zip(old, new, strict=True)] if isinstance(old, list) else new
+
+
 def test_verdicts_stored_in_version_1_open_whole():
     """The file is never written again: it stands for what users have kept."""
     path = RECORDED / "verdicts-v1.jsonl"
     stored = [json.loads(line) for line in path.read_text().splitlines()]
     reread = [json.loads(json_view.line(crash)) for crash in crashes_in(path)]
-    assert [{key: new[key] for key in old} for old, new in zip(stored, reread, strict=True)] == stored
+    assert with_keys_of(stored, reread) == stored
 
 
 @pytest.mark.parametrize(

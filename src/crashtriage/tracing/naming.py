@@ -165,7 +165,10 @@ class Namer:
         """The best name may be a `void *` or a base class, while a worse one of the same value has the real type."""
         best = readings[0]
         equals = (each for each in readings if each.value == best.value and each.pointer.role == "data")
-        typed = next((each.pointer.type for each in equals if each.target), None)
+        fitting = next((each for each in equals if each.target), None)
+        if fitting and wanted.size:
+            return fitting  # Casts in the middle of an expression would pile up.
+        typed = fitting.pointer.type if fitting and fitting.pointer.standing < Standing.LIBRARY else None
         if not typed or typed.kind != "pointer" or best.pointer.role != "data" or best.pointer.is_object:
             return best
         cast = best.pointer._replace(text=f"(({typed.spelling}){best.pointer.text})", type=typed)

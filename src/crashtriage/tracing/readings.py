@@ -49,11 +49,13 @@ def merit(reading: Reading, is_direct: bool) -> tuple[int, ...]:
     pointee = pointer.pointee
     # Of `tensor` and `&tensor->shape`, it is the first that is null.
     is_enclosing = reading.target is not None and pointee is not None and pointee.kind in ("struct", "union")
+    # Where a loop has moved an unknown way along, what is known is the pointer that it all began with.
+    is_adrift = bool(reading.rest.terms) and not reading.subscript
     return (
         max(pointer.standing, Standing.DERIVED),
         len(reading.rest.terms),
         reading.target is None,
-        -offset if is_enclosing and not reading.rest.terms else 0,
+        -offset if is_adrift or (is_enclosing and not reading.rest.terms) else 0,
         not is_direct,
         -(pointee.size or 0) if pointee and is_enclosing else 0,
         abs(offset),

@@ -8,6 +8,7 @@ from crashtriage.rules import phrases, questions
 from crashtriage.rules.advice import Advice
 from crashtriage.rules.finding import Finding
 from crashtriage.rules.insights.insight import MEMORY_FAULTS, Insight
+from crashtriage.rules.situation import traits_of
 
 _CAUSES = MEMORY_FAULTS | {"mmap-fault", "buffer-overflow", "uninitialized-memory", "out-of-memory"}
 _ORDINALS = "first second third fourth fifth sixth seventh eighth".split()
@@ -19,10 +20,10 @@ def named_pointer(crash: Crash, finding: Finding) -> Insight | None:
     if not pointer or finding.cause not in _CAUSES:
         return None
     is_null = finding.cause == "null-dereference" and _is_null(pointer)
-    if finding.cause == "out-of-memory":
-        # The finding has told of the allocator already.
-        is_result = pointer.expression and pointer.value == 0 and "(" not in pointer.expression
-        return Insight(f"The pointer is {_code(pointer.expression)}.") if is_result else None
+    if finding.cause in ("out-of-memory", "mmap-fault"):
+        # The finding has told what the pointer points to, or should have.
+        is_about_it = finding.cause == "mmap-fault" or pointer.value == 0
+        return Insight(f"The pointer is {_subject(pointer)}.") if is_about_it and _is_lasting(pointer) else None
     headline = _null_headline(crash, pointer) if is_null and pointer.expression else ""
     opening = "" if headline else _introduction(crash, pointer)
     sentences = [opening, *_history(crash, pointer, is_null, is_introduced=bool(headline or opening))]
@@ -36,11 +37,19 @@ def named_pointer(crash: Crash, finding: Finding) -> Insight | None:
 
 def _request(crash: Crash, pointer: Pointer) -> list[Advice]:
     """A debugger's stack has no fault address, but the session that printed it can tell the pointer's value."""
-    is_open = pointer.value is None and questions.fault_address(crash) is None and crash.frames[0].arguments is not None
-    if not is_open or pointer.frame or pointer.role != "data" or "(" in (pointer.expression or "("):
+    top = crash.frames[0]
+    is_open = pointer.value is None and questions.fault_address(crash) is None
+    is_printable = pointer.frame == 0 and pointer.role == "data" and _is_lasting(pointer)
+    has_source = top.symbols == "report" and top.line and not traits_of(crash).isdisjoint(("gdb", "lldb"))
+    if not (is_open and is_printable and has_source):
         return []
     name = phrases.without_backticks(phrases.shortened(pointer.expression or "", 120))
     return [Step(f"Show its value: `p {name}` in the debugger tells whether it is null.", "send")]
+
+
+def _is_lasting(pointer: Pointer) -> bool:
+    """It has a name, and that is not a call."""
+    return pointer.expression is not None and "(...)" not in pointer.expression
 
 
 def _is_null(pointer: Pointer) -> bool:
