@@ -103,3 +103,12 @@ def test_an_origin_is_given_only_if_every_path_has_it(mode, code, register, orig
 def test_a_result_is_called_unchecked_only_if_nothing_tests_it(code, is_unchecked):
     pointer = pointer_at_end(Code("x86_64", code), "rdx")
     assert (pointer.origin, pointer.is_unchecked) == ("call", is_unchecked)
+
+
+@pytest.mark.parametrize(("register", "origin"), [("x19", None), ("x20", "argument")])
+def test_a_piece_that_was_outlined_may_overwrite_a_saved_register(register, origin):
+    # mov x19, x0; mov x20, x1; bl 1f; ldr w0, [x19]; and after the function, 1: mov x19, x2; ret
+    image = Code("arm64", "f30300aaf40301aa02000094600240b9f30302aac0035fd6")
+    image.function = image.function._replace(size=16)
+    traced = Routine.at(image, START + 12).trace(just(register))
+    assert (traced and traced.pointer.origin) == origin

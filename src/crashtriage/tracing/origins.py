@@ -8,6 +8,7 @@ from crashtriage.isa.bounds import stripped_function
 from crashtriage.isa.calls import decoder_of
 from crashtriage.isa.conventions import CONVENTIONS
 from crashtriage.isa.flow.graph import Graph
+from crashtriage.isa.flow.outlined import is_outlined
 from crashtriage.isa.flow.stack import Slot
 from crashtriage.isa.flow.tracer import Tracer
 from crashtriage.isa.flow.values import (
@@ -67,6 +68,8 @@ class Routine:
         convention, function = CONVENTIONS.get(image.arch or ""), image.source_function(address)
         ranges = function.ranges if function else _stripped_ranges(image, address)
         if not convention or not ranges or sum(code.stop - code.start for code in ranges) > TRACED_FUNCTION_BYTES:
+            return None
+        if (symbol := image.symbol_at(address)) and is_outlined(symbol.name):
             return None
         decoder = decoder_of(image, ranges[0], ranges[0].start)
         graph = decoder and Graph(image, decoder, ranges)
@@ -238,7 +241,7 @@ def _memory_of(operation: Operation) -> Cell | None:
 
 
 def _stripped_ranges(image: Image, address: int) -> list[range]:
-    """The cold part that gcc splits off a function has no entry of its own, so its registers are no arguments."""
+    """A part that is split off a function has no entry of its own, so its registers are no arguments."""
     symbol = image.symbol_at(address)
     if symbol and symbol.size:
         return [] if ".cold" in symbol.name else [range(symbol.address, symbol.address + symbol.size)]

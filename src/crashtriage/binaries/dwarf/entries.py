@@ -37,6 +37,15 @@ class Units:
         """The unit in which a position of .debug_info lies."""
         return self.at(self.offsets[bisect_right(self.offsets, position) - 1])
 
+    def type_by_signature(self, signature: int) -> "Entry | None":
+        unit, position = self._type_units.get(signature, (None, 0))
+        return Entry(self, unit, position) if unit else None
+
+    @cached_property
+    def _type_units(self) -> dict[int, tuple[Unit, int]]:
+        units = map(self.at, self.offsets)
+        return {unit.type_signature[0]: (unit, unit.type_signature[1]) for unit in units if unit.type_signature}
+
     def load_only(self, unit: Unit) -> None:
         """A C++ unit has megabytes, and a long run visits hundreds of them."""
         if unit is not self._loaded:
@@ -61,8 +70,11 @@ class Entry:
         return self.attributes[attribute][1] if attribute in self.attributes else None
 
     def referenced(self, attribute: int) -> "Entry | None":
-        """None also for an entry in another file, or in a type unit."""
+        """None also for an entry in another file, or in the .debug_types of DWARF 4."""
         unit = self.unit
+        form, value = self.attributes.get(attribute, (0, 0))
+        if form == dw.FORM_REF_SIG8:
+            return self.units.type_by_signature(value)
         target = unit.reference(self.attributes.get(attribute))
         if target is None:
             return None
@@ -94,7 +106,8 @@ class Entry:
     @cached_property
     def type(self) -> "Entry | None":
         holder = next((entry for entry in self.lineage() if dw.AT_TYPE in entry.attributes), None)
-        return holder.referenced(dw.AT_TYPE) if holder else None
+        kind = holder.referenced(dw.AT_TYPE) if holder else None
+        return (kind and kind.referenced(dw.AT_SIGNATURE)) or kind
 
     @cached_property
     def ranges(self) -> list[range]:

@@ -30,11 +30,16 @@ class Unit:
         self.version = integer(data, position, 2)
         if not 2 <= self.version <= 5:
             raise ValueError(f"DWARF version {self.version} is not known")
+        # For a unit that describes one type, the number by which others refer to it, and the type's position.
+        self.type_signature: tuple[int, int] | None = None
         if self.version == 5:
             kind, self.address_size = data[position + 2], data[position + 3]
             abbreviations = integer(data, position + 4, self.offset_size)
             extras = 8 + self.offset_size if kind in _TYPE_UNITS else _HEADER_EXTRAS.get(kind, 0)
             self.first_entry = position + 4 + self.offset_size + extras
+            if kind in _TYPE_UNITS:
+                cursor = dw.Cursor(data, self.first_entry - extras)
+                self.type_signature = cursor.integer(8), cursor.integer(self.offset_size)
         else:
             abbreviations = integer(data, position + 2, self.offset_size)
             self.address_size = data[position + 2 + self.offset_size]

@@ -10,6 +10,7 @@ from crashtriage.binaries.image import Image
 from crashtriage.isa.assignments import Assignment, Cell, Sum
 from crashtriage.isa.calls import Callee, callee_of, code_address, never_returns
 from crashtriage.isa.decoder import Decoder
+from crashtriage.isa.flow.outlined import side_effects
 from crashtriage.isa.operation import Flow, Operation
 
 # How far before an indirect jump the look-up in a table is expected.
@@ -25,6 +26,7 @@ class Graph:
 
     def __init__(self, image: Image, decoder: Decoder, ranges: Sequence[range]) -> None:
         self.image = image
+        self._decoder = decoder
         self.entry = ranges[0].start
         self.operations: dict[int, Operation] = {}
         self.flows: dict[int, Flow] = {}
@@ -35,9 +37,10 @@ class Graph:
         # Half of the instructions of a function repeat others.
         self._assignments_by_text: dict[str, list[Assignment]] = {}
         self._callee_by_flow: dict[Flow, Callee] = {}
+        self._side_effects: dict[Flow, list[Assignment]] = {}
         self._dominators: dict[int, list[int]] = {}
         for code in sorted(ranges, key=lambda code: code.start):
-            self._decode(decoder, code)
+            self._decode(code)
         self.sites = list(self.operations)
         self.successors = {site: self._following(site) for site in self.sites}
         self.reached = self._join_switches()
@@ -48,11 +51,11 @@ class Graph:
                     self.predecessors[successor].append(site)
 
     def assignments(self, site: int) -> list[Assignment]:
-        """None are given for a call or a jump."""
+        """For a call, only what the callee writes against the convention, and with no sources."""
         if site not in self._assignments:
             flow, operation = self.flows[site], self.operations[site]
             if flow.is_call or flow.is_jump:
-                self._assignments[site] = []
+                self._assignments[site] = self._side_effects.get(flow, [])
             elif _depends_on_pc.search(operation.text) or operation.text not in self._assignments_by_text:
                 self._assignments[site] = self._assignments_by_text[operation.text] = operation.assignments()
             else:
@@ -98,7 +101,8 @@ class Graph:
             passed.add(site)
         return site
 
-    def _decode(self, decoder: Decoder, code: range) -> None:
+    def _decode(self, code: range) -> None:
+        decoder = self._decoder
         for operation in decoder.sweep(self.image.read(code.start, len(code)), code.start, self._is_data):
             site = operation.address
             self.operations[site], self.flows[site] = operation, operation.flow()
@@ -112,7 +116,9 @@ class Graph:
         goes_on = flow.falls_through
         if flow.is_call:
             if flow not in self._callee_by_flow:
-                self._callee_by_flow[flow] = callee_of(self.image, flow)
+                self._callee_by_flow[flow] = callee = callee_of(self.image, flow)
+                targets = (target for target, _ in side_effects(self.image, self._decoder, callee))
+                self._side_effects[flow] = [Assignment(target) for target in targets if target != "sp"]
             self.callees[site] = self._callee_by_flow[flow]
             goes_on = not never_returns(self.callees[site].name)
         elif flow.is_jump and flow.target is not None:

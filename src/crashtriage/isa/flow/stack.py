@@ -73,7 +73,7 @@ class StackFrame:
     def _after(self, site: int, before: Offsets) -> Offsets:
         graph, stack_pointer = self._graph, self._convention.stack_pointer
         if site in graph.callees:
-            return {name: at for name, at in before.items() if name not in self._convention.scratch}
+            before = {name: at for name, at in before.items() if name not in self._convention.scratch}
         after = before
         for target, source in graph.assignments(site):
             offset = _offset(source, before) if isinstance(source, Sum) else None

@@ -8,6 +8,7 @@ from crashtriage.integers import signed
 from crashtriage.isa.assignments import Cell, Sum, just
 from crashtriage.isa.conventions import Convention
 from crashtriage.isa.flow.graph import Graph
+from crashtriage.isa.flow.outlined import is_outlined
 from crashtriage.isa.flow.stack import Slot, StackFrame
 from crashtriage.isa.flow.values import (
     IMAGE,
@@ -50,10 +51,9 @@ class Tracer:
         self._depth = 0
         self._writers: dict[Place, list[int]] = defaultdict(list)
         for site in graph.sites:
-            targets = self._changed_by_call(site) if site in graph.callees else (t for t, _ in graph.assignments(site))
-            for target in targets:
-                if isinstance(target, str):
-                    self._writers[target].append(site)
+            targets = {target for target, _ in graph.assignments(site) if isinstance(target, str)}
+            for target in targets.union(self._changed_by_call(site)) if site in graph.callees else targets:
+                self._writers[target].append(site)
 
     def declare_objects(self, objects: Sequence[Slot]) -> None:
         """Gives the variables on the stack, which bound what a callee can write to. Call it before any question."""
@@ -169,7 +169,8 @@ class Tracer:
             return value_of(Incoming(place))
         if (source := self._source(place, site)) is not None:
             return self.evaluated(source, site)
-        is_result = site in self.graph.callees and place == self.convention.results[0]
+        called = self.graph.callees.get(site)
+        is_result = called and not is_outlined(called.name) and place == self.convention.results[0]
         return value_of(Returned(site) if is_result else Computed(place, site))
 
     def _source(self, place: Place, site: int) -> Sum | Cell | None:
@@ -220,7 +221,8 @@ class Tracer:
     def _is_dead_end(self, place: Place, site: int) -> bool:
         """No compiler uses a register that a call has spoilt, or one that is popped only in order to return."""
         if site in self.graph.callees:
-            return isinstance(place, str) and place not in self.convention.results
+            is_spoilt = place in self.convention.scratch and place not in self.convention.results
+            return is_spoilt and not self.graph.callees[site].address
         return site >= 0 and self.graph.flows[site].is_return
 
     def _sites_writing(self, place: Place) -> list[int]:
