@@ -15,6 +15,8 @@ from crashtriage.names import bare_name
 
 _LONGEST_TEXT = 120
 _MOST_CALLS = 3
+# A shorter string is found in too many places of the sources.
+_SHORTEST_SEARCHABLE = 24
 # Nearly every function calls some of these.
 _commonplace = re.compile(
     r"__stack_chk_fail|_Unwind_\w+|__cxa_\w+|__gxx_\w+|__aeabi_(?!mem)\w+|__errno\w*|__tls_get_addr|abort|free"
@@ -53,11 +55,13 @@ def _hint(image: Image, function: range) -> Hint | None:
         return Hint("class", owner[:_LONGEST_TEXT])
     if sources:
         return Hint("file", sources.most_common(1)[0][0])
-    if not files and (message := _message(uses)):
+    # Beside a header's name, a message is as likely that header's.
+    message = None if files else _message(uses)
+    if message and len(message.text) >= _SHORTEST_SEARCHABLE:
         return message
-    headers = [path for path, _ in Counter(file.path for file in files).most_common(1)]
-    path = file_of_neighbours(image, function) or next(iter(headers), None)
-    return Hint("file", path) if path else _calls(uses)
+    header = Counter(files).most_common(1)[0][0].path if files else None
+    path = file_of_neighbours(image, function) or header
+    return Hint("file", path) if path else message or _calls(uses)
 
 
 def _own_function(named: list[strings.Named], owner: str | None) -> str | None:
@@ -80,7 +84,6 @@ def _message(uses: Uses) -> Hint | None:
 
 def _calls(uses: Uses) -> Hint | None:
     names = dict.fromkeys(bare_name(demangle(call.text)) for call in uses.calls)
-    telling = sorted(
-        (name for name in names if not _commonplace.fullmatch(name)), key=lambda name: bool(_ordinary.fullmatch(name))
-    )
+    telling = [name for name in names if not _commonplace.fullmatch(name)]
+    telling.sort(key=lambda name: _ordinary.fullmatch(name) is not None)
     return Hint("calls", ", ".join(telling[:_MOST_CALLS])[:_LONGEST_TEXT]) if telling else None
