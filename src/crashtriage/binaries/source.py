@@ -24,6 +24,10 @@ class Type(Protocol):
         """Without its namespace. None for a pointer, an array or an anonymous struct."""
 
     @property
+    def is_at_hand(self) -> bool:
+        """Otherwise its unit only declares it, and its size and its members cost a search of the file."""
+
+    @property
     def size(self) -> int | None:
         """In bytes. None where the type is only declared, or is an array of no stated length."""
 
@@ -101,8 +105,6 @@ class Declared(NamedTuple):
     variable: Variable
     # 0 for the function's own, 1 for one of a function that is inlined there, and so on.
     depth: int
-    # Otherwise it belongs to another block of that function.
-    is_in_scope: bool
 
 
 class Function(Protocol):
@@ -125,7 +127,7 @@ class Function(Protocol):
         """None for void."""
 
     def variables_at(self, address: int) -> list[Declared]:
-        """Its own, and those of the functions that are inlined at the address, in the order of their declarations."""
+        """Those in scope there, in it and in what is inlined there, in the order of their declarations."""
 
     def type_of_global(self, symbol: str, name: str, address: int | None) -> Type | None:
         """`symbol` is mangled, `name` is its last identifier, and `address` is None for another library's."""

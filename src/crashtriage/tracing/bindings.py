@@ -38,42 +38,47 @@ class Variables:
         """Those of the origin's scopes first, in the order of their declarations."""
         if site not in self._bindings:
             visible = {declared.variable for declared in self._visible}
-            others = [each for each in self._function.variables_at(site) if each.variable not in visible]
             scoped = [(each, self._origin) for each in self._visible]
-            scoped += [(each._replace(is_in_scope=False), site) for each in others if each.is_in_scope]
+            scoped += [(each, site) for each in self._function.variables_at(site) if each.variable not in visible]
             points = {point: rank for rank, point in enumerate(self._tracer.graph.dominators(site))}
             ordered = sorted(points)
             bindings = self._bindings.setdefault(site, [])
             for declared, scope_site in scoped:
                 stay, point = _latest_stay(declared.variable.stays, points, ordered)
-                # The register of a variable that has left its scope says nothing once it is given up.
-                if stay and (point == site or declared.is_in_scope or scope_site == site):
+                if stay:
                     bindings += self._bound(declared, Scope(scope_site, declared.depth), stay, point)
         return self._bindings[site]
 
     def along(self, trail: Sequence[Step]) -> Iterator[Binding]:
         """The members of objects on the stack that a value was read from."""
         for slot, site in trail:
-            for storage in self.at(site) if isinstance(slot, Slot) else ():
-                is_on_stack = storage.name.role == "storage" and storage.value.only_part == STACK
-                if is_on_stack and isinstance(slot, Slot) and storage.name.type and storage.name.type.size:
-                    offset = slot.offset - storage.value.constant
-                    is_inside = 0 <= offset < storage.name.type.size
-                    if name := part_at(storage.name, Wanted(offset, size=slot.size)) if is_inside else None:
-                        yield Binding(name, self._tracer.held(slot, site), slot, storage.is_parameter)
+            if isinstance(slot, Slot) and (holder := self._object_below(slot, site)):
+                offset, kind = slot.offset - holder.value.constant, holder.name.type
+                is_inside = kind is not None and offset < (kind.size or 0)
+                if is_inside and (name := part_at(holder.name, Wanted(offset, size=slot.size))):
+                    yield Binding(name, self._tracer.held(slot, site), slot, holder.is_parameter)
+
+    def _object_below(self, slot: Slot, site: int) -> Binding | None:
+        """The only one that can hold the slot. Of two that share their place, the inner is the one that is alive."""
+        objects = [each for each in self.at(site) if each.name.role == "storage" and each.value.only_part == STACK]
+        below = [each for each in reversed(objects) if each.value.constant <= slot.offset]
+        return max(below, key=lambda each: each.value.constant, default=None)
 
     def _objects(self) -> Iterator[Slot]:
-        for variable, _, _ in self._visible:
+        for variable, _ in self._visible:
             for pieces in (stay.pieces() for stay in variable.stays if stay.code is None):
                 address = self._sum(pieces[0], self._origin) if len(pieces) == 1 else None
-                if address and address.only_part == STACK and variable.type and variable.type.size:
-                    yield Slot(address.constant, variable.type.size if pieces[0].reads == 1 else self._word)
+                kind = variable.type
+                if address and address.only_part == STACK and kind and kind.is_at_hand and kind.size:
+                    yield Slot(address.constant, kind.size if pieces[0].reads == 1 else self._word)
 
     def _bound(self, declared: Declared, scope: Scope, stay: Stay, point: int) -> Iterator[Binding]:
         variable = declared.variable
         if not variable.name or not (kind := variable.type):
             return
-        whole = Name(variable.name, kind, scope, _standing(variable.name, kind, declared))
+        whole = Name(
+            variable.name, kind, scope, _standing(variable.name, kind, declared.depth, scope.site == self._origin)
+        )
         storage, is_parameter = whole._replace(role="storage"), variable.is_parameter and not declared.depth
         is_scalar = kind.kind in ("pointer", "reference", "scalar")
         for piece in stay.pieces():
@@ -135,10 +140,10 @@ def _is_register(piece: Piece) -> bool:
     return len(piece.terms) == 1 and piece.terms[0][0].kind == "register" and not piece.constant
 
 
-def _standing(name: str, kind: Type, declared: Declared) -> Standing:
+def _standing(name: str, kind: Type, depth: int, is_in_scope: bool) -> Standing:
     is_private_class = name == "this" and kind.target is not None and (kind.target.name or "").startswith("_")
     if is_private_class or (name.startswith("__") and name != "__closure"):
         return Standing.LIBRARY
-    if not declared.is_in_scope:
+    if not is_in_scope:
         return Standing.ELSEWHERE
-    return Standing.INLINED_THIS if name == "this" and declared.depth else Standing.VARIABLE
+    return Standing.INLINED_THIS if name == "this" and depth else Standing.VARIABLE

@@ -19,7 +19,7 @@ class Standing(IntEnum):
     INLINED_THIS = 2
     # One of a standard container's own pointers.
     INSIDE = 3
-    # A variable of another block or inlined function, and one of the standard library's.
+    # A variable of the block or the inlined function where a value was loaded, and one of the standard library's.
     ELSEWHERE = 4
     LIBRARY = 5
 

@@ -4,9 +4,11 @@ Few files have an index of names, and to walk every unit would take minutes. But
 abbreviation's code and, a fixed distance on, its name. So the bytes are searched, and each hit is then checked.
 """
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
+
+from ahocorasick_rs import BytesAhoCorasick
 
 from crashtriage.binaries.dwarf import encoding as dw
 from crashtriage.binaries.dwarf.entries import Entry, parents
@@ -24,19 +26,16 @@ def entries_named(name: str, tags: frozenset[int], near: Entry, *, everywhere: b
     offsets = _string_offsets(name, near)
     others = (units.at(offset) for offset in units.offsets if offset != near.unit.offset) if everywhere else ()
     searched = 0
-    for unit in (each for some in ([near.unit], others) for each in some):
+    for unit in chain([near.unit], others):
         indexes = _string_indexes(unit, offsets)
         if indexes == []:
             continue
-        data = bytes(unit.data[:])
-        spellings = {dw.FORM_STRING: [name.encode() + b"\0"]} if indexes is None else {}
-        spellings[dw.FORM_STRP] = [offset.to_bytes(unit.offset_size, "little") for offset in offsets]
+        spellings = [] if indexes else [(dw.FORM_STRING, name.encode() + b"\0")]
+        spellings += [(dw.FORM_STRP, offset.to_bytes(unit.offset_size, "little")) for offset in offsets]
         for form, size in dw.FORMS_STRX_SIZES.items():
-            spellings[form] = [index.to_bytes(size, "little") for index in indexes or () if index >> 8 * size == 0]
-        if indexes or any(spelling in data for some in spellings.values() for spelling in some):
-            for pattern in _patterns(unit, tags, spellings):
-                yield from (Entry(units, unit, hit.start()) for hit in re.finditer(pattern, data, re.DOTALL))
-        searched += len(data)
+            spellings += [(form, index.to_bytes(size, "little")) for index in indexes or () if index >> 8 * size == 0]
+        yield from (Entry(units, unit, position) for position in _positions(unit, tags, spellings))
+        searched += unit.size
         if searched > _MOST_BYTES_SEARCHED:
             return
 
@@ -68,16 +67,27 @@ def _string_indexes(unit: Unit, offsets: list[int]) -> list[int] | None:
     return [at // size for at in found if at % size == 0]
 
 
-def _patterns(unit: Unit, tags: frozenset[int], spellings: dict[int, list[bytes]]) -> Iterator[bytes]:
-    """One for each abbreviation of these tags whose name lies at a fixed distance."""
+def _positions(unit: Unit, tags: frozenset[int], spellings: list[tuple[int, bytes]]) -> Iterator[int]:
+    """Where an entry of these tags may begin. Each spelling is a form, and the name's bytes in that form."""
+    data = bytes(unit.data[:])
+    hits = BytesAhoCorasick([spelling for _, spelling in spellings]).find_matches_as_indexes(data, overlapping=True)
+    openings = _openings(unit, tags) if hits else {}
+    for number, position, _ in hits:
+        for (form, distance, size), codes in openings.items():
+            start = position - distance - size
+            if form == spellings[number][0] and start >= unit.first_entry and data[start : start + size] in codes:
+                yield start
+
+
+def _openings(unit: Unit, tags: frozenset[int]) -> dict[tuple[int, int, int], set[bytes]]:
+    """The encoded codes of these tags' abbreviations: by the name's form, its distance, and the code's size."""
+    openings = defaultdict(set)
     for code, abbreviation in unit.abbreviations.whole().items():
-        if abbreviation.tag not in tags:
-            continue
-        distance = 0
-        for attribute, form, _ in abbreviation.attributes:
-            if attribute == dw.AT_NAME and spellings.get(form):
-                opening = bytes([code]) if code < 0x80 else bytes([code & 0x7F | 0x80, code >> 7 & 0x7F])
-                yield re.escape(opening) + b"(?=.{%d}(?:%b))" % (distance, b"|".join(map(re.escape, spellings[form])))
+        encoded, distance = bytes([code] if code < 0x80 else [code & 0x7F | 0x80, code >> 7 & 0x7F]), 0
+        for attribute, form, _ in abbreviation.attributes if abbreviation.tag in tags else ():
+            if attribute == dw.AT_NAME:
+                openings[form, distance, len(encoded)].add(encoded)
             if attribute == dw.AT_NAME or form not in unit.sizes:
                 break
             distance += unit.sizes[form]
+    return openings

@@ -67,9 +67,14 @@ class DwarfType:
     @cached_property
     def _defined(self) -> Entry | None:
         plain = self._plain
-        if plain and plain.tag in dw.TAGS_COMPOUND and dw.AT_DECLARATION in plain.attributes:
-            return self._types.definition(plain) if plain.name else None
-        return plain
+        if self.is_at_hand or not plain:
+            return plain
+        return self._types.definition(plain) if plain.name else None
+
+    @property
+    def is_at_hand(self) -> bool:
+        plain = self._plain
+        return not (plain and plain.tag in dw.TAGS_COMPOUND and dw.AT_DECLARATION in plain.attributes)
 
     @property
     def kind(self) -> TypeKind:

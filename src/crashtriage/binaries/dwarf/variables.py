@@ -57,7 +57,9 @@ class _Scope:
         if nesting > _DEEPEST_SCOPE or not (holds_address or self._is_block):
             return
         variables, scopes = self._contents
-        yield from (Declared(variable, depth, holds_address or not ranges) for variable in variables)
+        if holds_address or not ranges:
+            yield from (Declared(variable, depth) for variable in variables)
+        # A block's ranges need not cover all that is inlined in it.
         for scope in scopes:
             yield from scope.variables_at(address, depth if scope._is_block else depth + 1, nesting + 1)
 
