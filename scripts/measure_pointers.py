@@ -18,7 +18,7 @@ from crashtriage.binaries.elf.image import ElfImage
 from crashtriage.binaries.files import BinaryFile
 from crashtriage.binaries.image import Image
 from crashtriage.isa.calls import decoder_of
-from crashtriage.isa.flow.values import IMAGE, STACK, Imported
+from crashtriage.isa.flow.values import locates_variable
 from crashtriage.names import bare_name
 from crashtriage.tracing.names import Standing
 from crashtriage.tracing.origins import Routine, Traced
@@ -52,7 +52,7 @@ def accesses(image: Image, generator: random.Random) -> Iterator[tuple[int, Trac
             yield operation.address, None
         elif operand := routine.address_through(access.base, access.offset):
             parts = routine.tracer.evaluated(operand, routine.site).addends
-            if not any(part in (STACK, IMAGE) or isinstance(part, Imported) for part in parts):
+            if not any(map(locates_variable, parts)):
                 yield operation.address, routine.trace(operand)
 
 
@@ -86,7 +86,8 @@ def main() -> None:
         share = len(range(number, options.count, len(options.files)))
         for _, (address, traced) in zip(range(share), accesses(image, generator), strict=False):
             counts[outcome(traced)] += 1
-            named += [(image, address, traced)] * (outcome(traced) != "unnamed")
+            if outcome(traced) != "unnamed":
+                named.append((image, address, traced))
         print(f"{1 - counts['unnamed'] / share:6.1%} of {share} in {path}")
         total += counts
     share = 1 - total["unnamed"] / total.total()

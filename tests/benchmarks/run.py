@@ -146,9 +146,7 @@ def faulting_load(library, generator):
         address = generator.choice(code)
         if function := stripped_function(library, address):
             decoder = decoder_of(library, function, address)
-            for operation in decoder.sweep(
-                library.read(function.start, len(function)), function.start, lambda _: False
-            ):
+            for operation in decoder.sweep(library.read(function.start, len(function)), function.start):
                 bases = {access.base for access in operation.accesses({})}
                 if operation.address >= address and bases and not bases & {None, "sp", "rsp", "rbp", "rip", "pc"}:
                     return operation.address

@@ -47,9 +47,10 @@ def _hint(image: Image, function: range) -> Hint | None:
     uses = uses_of(image, function)
     owner = tables.class_of(image, places)
     owner = owner and bare_name(owner)
-    files = [file for _, file in strings.files_in(uses) if not file.is_toolchains]
+    named_files = strings.files_in(uses)
+    files = [file for _, file in named_files if not file.is_toolchains]
     sources = Counter(file.path for file in files if not file.is_header)
-    if name := _own_function(strings.functions_in(uses), owner):
+    if name := _own_function(strings.functions_in(uses, named_files), owner):
         return Hint("function", name)
     if owner:
         return Hint("class", owner[:_LONGEST_TEXT])

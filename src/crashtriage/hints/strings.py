@@ -35,8 +35,9 @@ def files_in(uses: Uses) -> list[tuple[int, File]]:
     return [(use.site, file) for use in uses.strings if (file := path_in(use.text))]
 
 
-def functions_in(uses: Uses) -> list[Named]:
-    files, found = files_in(uses), []
+def functions_in(uses: Uses, files: list[tuple[int, File]]) -> list[Named]:
+    """`files` is what `files_in` gives."""
+    found = []
     for use in uses.strings:
         if name := use.text if _names_failed_assert(use, uses) else name_in_signature(use.text):
             site, file = min(files, key=lambda each: abs(each[0] - use.site), default=(0, None))

@@ -9,10 +9,10 @@ from crashtriage.isa.decoder import Decoder
 
 # How far from an address its function's ends are looked for.
 _REACH = 1 << 15
-# A push that saves lr, and the alignment that it must have.
+# A push that saves lr, by the alignment of the code: Thumb's, and A32's.
 _PROLOGUES = {
-    True: (re.compile(rb"(?s)(?=.\xb5|\x2d\xe9.[\x40-\x5f])"), 2),
-    False: (re.compile(rb"(?s)(?=.[\x40-\x5f]\x2d\xe9|\x04\xe0\x2d\xe5)"), 4),
+    2: re.compile(rb"(?s)(?=.\xb5|\x2d\xe9.[\x40-\x5f])"),
+    4: re.compile(rb"(?s)(?=.[\x40-\x5f]\x2d\xe9|\x04\xe0\x2d\xe5)"),
 }
 
 
@@ -22,8 +22,9 @@ def stripped_function(image: Image, address: int, *, may_be_leaf: bool = True) -
     if not covered or image.arch != "arm":
         return covered
     # Linkers merge the entries of neighbours that unwind alike, so there each function is told by its prologue.
-    decoder = decoder_of(image, covered, address)
-    prologue, alignment = _PROLOGUES[decoder is not None and decoder.alignment == 2]
+    if not (decoder := decoder_of(image, covered, address)):
+        return None
+    prologue, alignment = _PROLOGUES[decoder.alignment], decoder.alignment
     low, high = max(covered.start, align_down(address - _REACH, 4)), min(covered.stop, address + _REACH)
     starts = [low + found.start() for found in prologue.finditer(image.read(low, high - low))]
     starts = [start for start in starts if start % alignment == 0 and not _is_second_half(image, start, alignment)]
@@ -31,7 +32,7 @@ def stripped_function(image: Image, address: int, *, may_be_leaf: bool = True) -
         # The entry's own function may test something before it pushes.
         starts[:1] = [low]
     start = max((start for start in starts if start <= address), default=None)
-    if start is None or not decoder:
+    if start is None:
         return None
     between = range(start, min((each for each in starts if each > address), default=high))
     return _among_leaves(image, decoder, between, address) if may_be_leaf else between
@@ -42,7 +43,7 @@ def _among_leaves(image: Image, decoder: Decoder, code: range, address: int) -> 
     start = farthest = code.start
     has_ended = False
     predicated: set[int] = set()
-    for operation in decoder.sweep(image.read(code.start, len(code)), code.start, lambda _: False):
+    for operation in decoder.sweep(image.read(code.start, len(code)), code.start):
         site, flow = operation.address, operation.flow()
         if has_ended and operation.is_padding():
             continue

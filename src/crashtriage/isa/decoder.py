@@ -58,7 +58,7 @@ class Decoder(ABC):
         text, size, _ = self.decode(code, address)
         return self.operation_class(text, address, size)
 
-    def sweep(self, code: bytes, address: int, is_data: Callable[[int], bool]) -> Iterator[Operation]:
+    def sweep(self, code: bytes, address: int, is_data: Callable[[int], bool] | None = None) -> Iterator[Operation]:
         """The instructions of a function, in order. `is_data` tells where the file marks constants among them."""
         position = 0
         while position + self.alignment <= len(code):

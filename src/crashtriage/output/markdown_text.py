@@ -28,7 +28,10 @@ def code(text: str) -> str:
 
 
 def with_quotes(text: str, crash: Crash) -> str:
-    """The rules put the instruction, and the source's expressions, in backticks. Any other backtick stays one."""
+    """The rules put the instruction in backticks, and any other is the report's and stays one.
+
+    A verdict with a pointer quotes expressions too, so there every pair of backticks becomes a code span.
+    """
     if crash.pointer:
         return with_code(text)
     instruction = crash.instruction.text if crash.instruction else None

@@ -33,18 +33,19 @@ def leading_verdict(crash: Crash, finding: Finding, adviser: Adviser) -> Verdict
     pointer = [named] if (named := named_pointer(crash, finding)) else []
     if match and match.entry.link:
         others = insights(crash, finding, 0 if match.is_likely else 1)
-        before, after = (
-            [each._replace(steps=(), replaces_advice=False) for each in some] for some in (pointer, others)
-        )
-        added = [*before, _explained(match), *after]
+        added = [*_without_advice(pointer), _explained(match), *_without_advice(others)]
         return _verdict(crash, _as_known_issue(finding, match), added, adviser)
     added = [_explained(match)] if match else []
     added += insights(crash, finding, _MOST_INSIGHTS - len(added))
     # What explains the crash as a whole, such as a thread that ran on at exit, knows the fix better than the pointer.
     if any(insight.replaces_advice for insight in added):
-        pointer = [each._replace(steps=(), replaces_advice=False) for each in pointer]
+        pointer = _without_advice(pointer)
     leads = _has_headline(pointer) and not _has_headline(added)
     return _verdict(crash, finding, pointer + added if leads else added + pointer, adviser)
+
+
+def _without_advice(added: list[Insight]) -> list[Insight]:
+    return [insight._replace(steps=(), replaces_advice=False) for insight in added]
 
 
 def _has_headline(added: list[Insight]) -> bool:

@@ -13,7 +13,7 @@ _SEQUENCES = frozenset("vector basic_string basic_string_view span initializer_l
 _FIRST_ELEMENT = frozenset("_M_start _M_p _M_str _M_ptr _M_array _M_data __begin_ __data_ __data".split())
 _OWNERSHIP = frozenset({"_M_refcount", "__cntrl_"})
 _DATA = ".data()"
-_accessor = re.compile(r"(?:std|__gnu_cxx)::.*::(?P<method>operator->|operator\*|operator\[\]|get|at|front|data|c_str)")
+_accessor = re.compile(r"(?:std|__gnu_cxx)::.*::(?:operator->|operator\*|operator\[\]|get|at|front|data|c_str)")
 
 
 def is_private(member: str) -> bool:

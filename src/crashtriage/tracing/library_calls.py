@@ -2,9 +2,8 @@
 
 import re
 
-from crashtriage.binaries.demangle import demangle
 from crashtriage.isa.assignments import just
-from crashtriage.isa.flow.values import IMAGE, STACK, Imported
+from crashtriage.isa.flow.values import locates_variable
 from crashtriage.model import Crash, Pointer
 from crashtriage.model.pointers import Given
 from crashtriage.names import bare_name
@@ -69,8 +68,7 @@ def bad_argument(crash: Crash, routine: Routine) -> Traced | None:
 
 def object_of_call(crash: Crash, routine: Routine) -> Traced | None:
     """For a fault somewhere under a method of the standard library. The object need not be what is wrong."""
-    called = routine.graph.callees.get(routine.site)
-    function = bare_name(demangle(called.name)) if called and called.name else ""
+    function = bare_name(routine.called_name)
     if not function.startswith("std::") or function.count("::") < 2:
         return None
     traced = routine.trace(just(routine.tracer.convention.arguments[0]), is_argument=True)
@@ -89,21 +87,18 @@ def object_of_call(crash: Crash, routine: Routine) -> Traced | None:
 
 def given_to(routine: Routine, inner: Pointer) -> Given | None:
     """For a pointer that the library's own frames have handed on to where it was followed."""
-    called = routine.graph.callees.get(routine.site)
-    return Given(bare_name(demangle(called.name)), "") if called and called.name else inner.given
+    return Given(bare_name(routine.called_name), "") if routine.called_name else inner.given
 
 
 def _function_called(routine: Routine) -> str | None:
     """`memcpy`, also for `__memcpy_chk` and `__aeabi_memcpy4`."""
-    called = routine.graph.callees.get(routine.site)
-    found = _decorated.fullmatch(called.name) if called and called.name else None
+    found = _decorated.fullmatch(routine.called_name)
     return found["name"] if found else None
 
 
 def _string_method(routine: Routine) -> str | None:
     """A method of std::string that takes a C string measures that before it does anything else."""
-    called = routine.graph.callees.get(routine.site)
-    signature = demangle(called.name) if called and called.name else ""
+    signature = routine.called_name
     found = _takes_c_string.fullmatch(signature)
     return f"std::string::{bare_name(signature).rpartition('::')[2].replace('basic_', '')}" if found else None
 
@@ -116,8 +111,7 @@ def _is_null_in_strlen(crash: Crash) -> bool:
 
 
 def _is_never_null(routine: Routine, register: str) -> bool:
-    parts = routine.tracer.held(register, routine.site).addends
-    return any(part in (STACK, IMAGE) or isinstance(part, Imported) for part in parts)
+    return any(map(locates_variable, routine.tracer.held(register, routine.site).addends))
 
 
 def _near_fault(crash: Crash, register: str, address: int | None) -> int | None:

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from crashtriage.binaries.image import Image
+from crashtriage.binaries.demangle import demangle
+from crashtriage.binaries.image import Image, Symbol
 from crashtriage.isa.assignments import Cell, Sum, address_sum, just, sum_of
 from crashtriage.isa.bounds import stripped_function
-from crashtriage.isa.calls import decoder_of
+from crashtriage.isa.calls import Callee, decoder_of
 from crashtriage.isa.conventions import CONVENTIONS
 from crashtriage.isa.flow.graph import Graph
 from crashtriage.isa.flow.outlined import is_outlined
@@ -22,6 +23,7 @@ from crashtriage.isa.flow.values import (
     Part,
     Returned,
     Value,
+    locates_variable,
     value_of,
 )
 from crashtriage.isa.operands import Address, registers_in
@@ -49,8 +51,7 @@ class Traced(NamedTuple):
 
     @property
     def is_in_variable(self) -> bool:
-        """The address is that of a variable on the stack or of a global, so no pointer was read to get it."""
-        return self.root in (STACK, IMAGE) or isinstance(self.root, Imported)
+        return locates_variable(self.root)
 
 
 class Routine:
@@ -65,11 +66,12 @@ class Routine:
     @classmethod
     def at(cls, image: Image, address: int) -> "Routine | None":
         """None if the function's bounds are not known, or it is too long. Call it inside `Image.attempt`."""
-        convention, function = CONVENTIONS.get(image.arch or ""), image.source_function(address)
-        ranges = function.ranges if function else _stripped_ranges(image, address)
-        if not convention or not ranges or sum(code.stop - code.start for code in ranges) > TRACED_FUNCTION_BYTES:
+        convention, symbol = CONVENTIONS.get(image.arch or ""), image.symbol_at(address)
+        if not convention or (symbol and is_outlined(symbol.name)):
             return None
-        if (symbol := image.symbol_at(address)) and is_outlined(symbol.name):
+        function = image.source_function(address)
+        ranges = function.ranges if function else _stripped_ranges(image, address, symbol)
+        if not ranges or sum(code.stop - code.start for code in ranges) > TRACED_FUNCTION_BYTES:
             return None
         decoder = decoder_of(image, ranges[0], ranges[0].start)
         graph = decoder and Graph(image, decoder, ranges)
@@ -81,6 +83,16 @@ class Routine:
     @property
     def operation(self) -> Operation:
         return self.graph.operations[self.site]
+
+    @property
+    def called(self) -> Callee | None:
+        """None unless the instruction is a call."""
+        return self.graph.callees.get(self.site)
+
+    @property
+    def called_name(self) -> str:
+        """Demangled. Empty unless the instruction calls a function that has a name."""
+        return demangle(self.called.name) if self.called and self.called.name else ""
 
     def address_through(self, base: str, offset: int | None) -> Sum | None:
         """The address of the instruction's access through this register. A list of registers has only an offset."""
@@ -240,9 +252,8 @@ def _memory_of(operation: Operation) -> Cell | None:
     return place and Cell(address_sum(place), place.size)
 
 
-def _stripped_ranges(image: Image, address: int) -> list[range]:
+def _stripped_ranges(image: Image, address: int, symbol: Symbol | None) -> list[range]:
     """A part that is split off a function has no entry of its own, so its registers are no arguments."""
-    symbol = image.symbol_at(address)
     if symbol and symbol.size:
         return [] if ".cold" in symbol.name else [range(symbol.address, symbol.address + symbol.size)]
     bounds = stripped_function(image, address)

@@ -48,8 +48,7 @@ class Outside:
     def is_result(self, site: int) -> bool:
         """A register may also just survive a call, or hold the `this` that 32-bit ARM's constructors hand back."""
         called = self._graph.callees[site]
-        local = self._image.source_function(code_address(self._image, called.address)) if called.address else None
-        if local:
+        if local := self._defined_at(called.address):
             return local.result is not None
         *classes, method = bare_name(demangle(called.name or "")).split("::")
         return not classes or method.lstrip("~") != classes[-1]
@@ -57,5 +56,8 @@ class Outside:
     def result(self, symbol: str, address: int | None) -> Type | None:
         if not self._function:
             return None
-        local = self._image.source_function(code_address(self._image, address)) if address else None
+        local = self._defined_at(address)
         return local.result if local else self._function.result_of_import(symbol, last_identifier(demangle(symbol)))
+
+    def _defined_at(self, address: int | None) -> Function | None:
+        return self._image.source_function(code_address(self._image, address)) if address else None

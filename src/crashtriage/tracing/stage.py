@@ -90,7 +90,7 @@ class _Stack:
 
     def _bad_call(self, routine: Routine) -> Traced | None:
         """The caller's call must be the one that went astray, and not a tail call in what it called."""
-        called, crash = routine.graph.callees.get(routine.site), self._crash
+        called, crash = routine.called, self._crash
         destination = None if not called or called.name or called.address else routine.operation.destination()
         if not destination:
             return None
@@ -107,7 +107,7 @@ class _Stack:
         links = [first]
         while sum(link.frame > self._blamed for link in links) < _MOST_CALLERS:
             index = self._caller_of(links[-1].frame)
-            is_argument = index is not None and links[-1].traced.pointer.origin == "argument"
+            is_argument = links[-1].traced.pointer.origin == "argument"
             if index is None or not is_argument or not (caller := self._routine(index)):
                 break
             if not (traced := caller.graph.image.attempt(partial(_passed, caller, links[-1]))):
@@ -122,11 +122,8 @@ class _Stack:
             frame = self._crash.frames[index]
             image, address = self._images.get(id(frame)), frame.elf_address
             # Under frames that gdb printed with no pc, a return address has not been moved back into its call.
-            if (
-                address
-                and index > self._top
-                and all(above.pc is None for above in self._crash.frames[self._top : index])
-            ):
+            above = self._crash.frames[self._top : index]
+            if address and above and all(each.pc is None for each in above):
                 address -= 1
             # Go passes its arguments in other registers.
             is_traceable = image and image.has_code and frame.language != "go"
@@ -155,8 +152,7 @@ def _is_at_bad_address(crash: Crash) -> bool:
 def _passed(caller: Routine, callee: _Link) -> Traced | None:
     """What the caller has passed as the argument that the callee's pointer came from."""
     root, pointer = callee.traced.root, callee.traced.pointer
-    called = caller.graph.callees.get(caller.site)
-    if not called or not isinstance(root, Incoming):
+    if not caller.called or not isinstance(root, Incoming):
         return None
     expected = callee.routine.class_of_parameter(root)
     traced = caller.trace(_argument(caller, root), class_name=expected, is_argument=True)

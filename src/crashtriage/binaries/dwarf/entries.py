@@ -142,16 +142,25 @@ class Entry:
             depth += is_entered
         return found
 
+    @property
+    def is_real(self) -> bool:
+        """An entry does begin here. A search of the bytes also finds data that only looks like one."""
+        return self._parents is not None
+
+    @cached_property
+    def _parents(self) -> list[int] | None:
+        return _parents(self.unit, self.position)
+
     @cached_property
     def qualified_name(self) -> str | None:
         """With the namespaces and classes around it."""
         *_, declared = self.lineage()
-        around = (Entry(self.units, declared.unit, start) for start in parents(declared.unit, declared.position) or ())
+        around = (Entry(self.units, declared.unit, start) for start in declared._parents or ())
         names = [entry.name for entry in around if entry.tag == dw.TAG_NAMESPACE or entry.tag in dw.TAGS_COMPOUND]
         return self.name and "::".join([*filter(None, names), self.name])
 
 
-def parents(unit: Unit, position: int) -> list[int] | None:
+def _parents(unit: Unit, position: int) -> list[int] | None:
     """The positions of the entries around one, outermost first. None if no entry begins at that position."""
     around: list[int] = []
     for start, abbreviation, is_entered in _walk(unit, unit.first_entry, keep=position):

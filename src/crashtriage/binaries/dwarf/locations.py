@@ -10,17 +10,8 @@ from crashtriage.binaries.dwarf.entries import Entry
 from crashtriage.binaries.dwarf.unit import Unit
 from crashtriage.binaries.source import Base, Piece, Stay
 
-_ADDR, _DEREF, _CONSTU, _CONSTS, _MINUS, _MUL, _PLUS, _PLUS_UCONST, _SHL = (
-    3,
-    6,
-    0x10,
-    0x11,
-    0x1C,
-    0x1E,
-    0x22,
-    0x23,
-    0x24,
-)
+_ADDR, _DEREF, _CONSTU, _CONSTS = 0x03, 0x06, 0x10, 0x11
+_MINUS, _MUL, _PLUS, _PLUS_UCONST, _SHL = 0x1C, 0x1E, 0x22, 0x23, 0x24
 _FIXED_CONSTANTS, _LITERALS, _REGISTERS, _BASE_REGISTERS = range(8, 16), range(48, 80), range(80, 112), range(112, 144)
 _REGX, _FBREG, _PIECE, _IMPLICIT_VALUE, _STACK_VALUE, _ADDRX = 0x90, 0x91, 0x93, 0x9E, 0x9F, 0xA1
 _ENTRY_VALUES = (0xA3, 0xF3)
@@ -33,9 +24,7 @@ class _Sum(NamedTuple):
 
 
 def stays(variable: Entry) -> list[Stay]:
-    """A stay with no pieces is one whose expression says more than a sum can."""
-    if dw.AT_LOCATION not in variable.attributes:
-        return []
+    """For a variable that has a location. A stay has no pieces if its expression says more than a sum can."""
     unit = variable.unit
     if (expression := variable.block(dw.AT_LOCATION)) is not None:
         return [Stay(None, partial(pieces, unit, expression))]

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from ahocorasick_rs import BytesAhoCorasick
 
 from crashtriage.binaries.dwarf import encoding as dw
-from crashtriage.binaries.dwarf.entries import Entry, parents
+from crashtriage.binaries.dwarf.entries import Entry
 from crashtriage.binaries.dwarf.unit import Unit
 from crashtriage.binaries.window import occurrences
 
@@ -40,10 +40,6 @@ def entries_named(name: str, tags: frozenset[int], near: Entry, *, everywhere: b
             return
 
 
-def is_real(entry: Entry) -> bool:
-    return parents(entry.unit, entry.position) is not None
-
-
 def _string_offsets(name: str, near: Entry) -> list[int]:
     """Where the name is in .debug_str. Linkers merge equal strings, so an entry of that name shows the one place."""
     if near.name == name and dw.AT_NAME in near.attributes:
@@ -57,11 +53,8 @@ def _string_indexes(unit: Unit, offsets: list[int]) -> list[int] | None:
     """The numbers by which the unit refers to these strings. None for a unit that does not number its strings."""
     if dw.AT_STR_OFFSETS_BASE not in unit.root:
         return None
-    section, base, size = (
-        unit.elf.contents(".debug_str_offsets"),
-        unit.root[dw.AT_STR_OFFSETS_BASE][1],
-        unit.offset_size,
-    )
+    section, size = unit.elf.contents(".debug_str_offsets"), unit.offset_size
+    base = unit.root[dw.AT_STR_OFFSETS_BASE][1]
     table = bytes(section[base : dw.unit_length(section, max(base - 2 * size, 0))[1]])
     found = (at for offset in offsets for at in occurrences(table, offset.to_bytes(size, "little")))
     return [at // size for at in found if at % size == 0]

@@ -5,14 +5,14 @@ from functools import cached_property
 
 from crashtriage.binaries.dwarf import encoding as dw
 from crashtriage.binaries.dwarf.entries import Entry
-from crashtriage.binaries.dwarf.search import entries_named, is_real
+from crashtriage.binaries.dwarf.search import entries_named
 from crashtriage.binaries.source import Member, Method, TypeKind
 
 _KINDS: dict[int, TypeKind] = {
     0x01: "array", 0x02: "struct", 0x0F: "pointer", 0x10: "reference", 0x13: "struct", 0x15: "function", 0x17: "union",
     0x3B: "void", 0x42: "reference",
 }  # fmt: skip
-_TYPEDEF, _MEMBER, _INHERITANCE, _SUBRANGE, _UNSPECIFIED_PARAMETERS = 0x16, 0x0D, 0x1C, 0x21, 0x18
+_TYPEDEF, _INHERITANCE, _SUBRANGE, _UNSPECIFIED_PARAMETERS = 0x16, 0x1C, 0x21, 0x18
 _QUALIFIERS = {0x26: "const", 0x35: "volatile", 0x37: "", 0x47: "_Atomic"}
 _DECLARATORS = {0x0F: "*", 0x10: "&", 0x42: "&&"}
 _C_KEYWORDS = {0x13: "struct", 0x17: "union", 0x04: "enum"}
@@ -41,7 +41,7 @@ class Types:
         wanted = declaration.qualified_name
         if wanted not in self._definitions:
             named = entries_named(declaration.name or "", dw.TAGS_COMPOUND, declaration, everywhere=True)
-            defined = (entry for entry in named if dw.AT_BYTE_SIZE in entry.attributes and is_real(entry))
+            defined = (entry for entry in named if dw.AT_BYTE_SIZE in entry.attributes and entry.is_real)
             self._definitions[wanted] = next((entry for entry in defined if entry.qualified_name == wanted), None)
         return self._definitions[wanted]
 
@@ -126,7 +126,7 @@ class DwarfType:
     def _parts(self) -> list[tuple[Entry, int, "DwarfType"]]:
         """Bit fields, static members and virtual bases are left out, since they have no offset of their own."""
         parts = []
-        for entry in self._defined.children(frozenset({_MEMBER, _INHERITANCE})) if self._defined else ():
+        for entry in self._defined.children(frozenset({dw.TAG_MEMBER, _INHERITANCE})) if self._defined else ():
             offset, kind = _member_offset(entry), self._types.of(entry)
             if offset is not None and kind and not entry.attributes.keys() & {dw.AT_DECLARATION, dw.AT_BIT_SIZE}:
                 parts.append((entry, offset, kind))

@@ -6,14 +6,14 @@ from functools import cached_property
 from crashtriage.binaries.dwarf import encoding as dw
 from crashtriage.binaries.dwarf import locations
 from crashtriage.binaries.dwarf.entries import Entry
-from crashtriage.binaries.dwarf.search import entries_named, is_real
+from crashtriage.binaries.dwarf.search import entries_named
 from crashtriage.binaries.dwarf.types import Types
 from crashtriage.binaries.source import Base, Declared, Stay, Type
 
 _VARIABLES = frozenset({dw.TAG_FORMAL_PARAMETER, dw.TAG_VARIABLE})
 _SCOPES = frozenset({dw.TAG_LEXICAL_BLOCK, dw.TAG_INLINED_SUBROUTINE})
 # Before DWARF 5, a class's static variable is declared as a member.
-_GLOBALS = frozenset({dw.TAG_VARIABLE, 0x0D})
+_GLOBALS = frozenset({dw.TAG_VARIABLE, dw.TAG_MEMBER})
 _DEEPEST_SCOPE = 200
 
 
@@ -84,7 +84,7 @@ class DwarfFunction:
     def type_of_global(self, symbol: str, name: str, address: int | None) -> Type | None:
         for entry in entries_named(name, _GLOBALS, self._entry, everywhere=address is not None):
             may_be_global = entry.attributes.keys() & {dw.AT_LOCATION, dw.AT_DECLARATION}
-            if may_be_global and is_real(entry) and self._is_global(entry, symbol, address):
+            if may_be_global and entry.is_real and self._is_global(entry, symbol, address):
                 return self._types.of(entry)
         return None
 
@@ -100,6 +100,6 @@ class DwarfFunction:
 
     def result_of_import(self, symbol: str, name: str) -> Type | None:
         for entry in entries_named(name, frozenset({dw.TAG_SUBPROGRAM}), self._entry, everywhere=False):
-            if is_real(entry) and (entry.linkage_name or entry.name) == symbol:
+            if entry.is_real and (entry.linkage_name or entry.name) == symbol:
                 return self._types.of(entry)
         return None

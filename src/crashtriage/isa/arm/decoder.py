@@ -85,12 +85,12 @@ class Arm(Decoder):
             return super().operation(code, address)
         return self.operation_class(f"{found[2]} {found[3]}".strip(), address, size)
 
-    def sweep(self, code: bytes, address: int, is_data: Callable[[int], bool]) -> Iterator[Operation]:
+    def sweep(self, code: bytes, address: int, is_data: Callable[[int], bool] | None = None) -> Iterator[Operation]:
         """A stripped file does not mark its constants, but the instruction that loads one comes before it."""
         constants: set[int] = set()
         position = 0
         while position + self.alignment <= len(code):
-            if address + position in constants or is_data(address + position):
+            if address + position in constants or (is_data and is_data(address + position)):
                 position += self.alignment
                 continue
             operation = self.operation(code[position : position + self.longest], address + position)

@@ -20,7 +20,7 @@ def side_effects(image: Image, decoder: Decoder, callee: Callee) -> list[Assignm
         return []
     start = code_address(image, callee.address)
     found: list[Assignment] = []
-    operations = decoder.sweep(image.read(start, 4 * _LONGEST_INSTRUCTIONS), start, lambda _: False)
+    operations = decoder.sweep(image.read(start, 4 * _LONGEST_INSTRUCTIONS), start)
     for operation in islice(operations, _LONGEST_INSTRUCTIONS):
         flow = operation.flow()
         if not flow.falls_through:

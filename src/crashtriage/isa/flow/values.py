@@ -92,5 +92,10 @@ class Value(NamedTuple):
         return next(iter(self.addends), None) if len(self.terms) == 1 else None
 
 
+def locates_variable(part: Part | None) -> bool:
+    """Whether an address that counts from the part is that of a local or a global, which no pointer was read for."""
+    return part in (STACK, IMAGE) or isinstance(part, Imported)
+
+
 def value_of(part: Part, constant: int = 0) -> Value:
     return Value(frozenset({(part, 1)}), constant)

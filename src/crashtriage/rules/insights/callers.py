@@ -10,11 +10,9 @@ def what_it_uses(crash: Crash) -> Insight | None:
     hint = crash.blamed_frame.hint if crash.blamed_frame else None
     if hint and hint.kind == "string":
         return Insight(f'That function has no name, but a hint: it uses the string "{hint.text}".')
-    return (
-        Insight(f"That function has no name, but a hint: it calls {hint.text}.")
-        if hint and hint.kind == "calls"
-        else None
-    )
+    if hint and hint.kind == "calls":
+        return Insight(f"That function has no name, but a hint: it calls {hint.text}.")
+    return None
 
 
 def nearest_name(crash: Crash) -> Insight | None:

@@ -43,8 +43,7 @@ def _request(crash: Crash, pointer: Pointer) -> list[Advice]:
     has_source = top.symbols == "report" and top.line and not traits_of(crash).isdisjoint(("gdb", "lldb"))
     if not (is_open and is_printable and has_source):
         return []
-    name = phrases.without_backticks(phrases.shortened(pointer.expression or "", 120))
-    return [Step(f"Show its value: `p {name}` in the debugger tells whether it is null.", "send")]
+    return [Step(f"Show its value: `p {_plain(pointer.expression)}` in the debugger tells whether it is null.", "send")]
 
 
 def _is_lasting(pointer: Pointer) -> bool:
@@ -56,8 +55,12 @@ def _is_null(pointer: Pointer) -> bool:
     return pointer.role != "storage" and pointer.value is not None and pointer.value < questions.NEVER_MAPPED
 
 
+def _plain(expression: str | None) -> str:
+    return phrases.without_backticks(phrases.shortened(expression or "", 120))
+
+
 def _code(expression: str | None) -> str:
-    return f"`{phrases.without_backticks(phrases.shortened(expression or '', 120))}`"
+    return f"`{_plain(expression)}`"
 
 
 def _frame(crash: Crash, pointer: Pointer) -> Frame:
@@ -123,11 +126,10 @@ def _introduction(crash: Crash, pointer: Pointer) -> str:
         return ""
     if pointer.role == "function":
         return f"The pointer that was called is {_subject(pointer)}."
+    index = f", where {_code(pointer.index)} is {pointer.index_value:,}" if pointer.index_value is not None else ""
     if pointer.role == "storage":
-        index = f", where {_code(pointer.index)} is {pointer.index_value:,}" if pointer.index_value is not None else ""
         return f"The address is that of {_code(pointer.target or pointer.expression)}{index}."
     value = "" if pointer.value is None else f" ({pointer.value:#x})"
-    index = f", where {_code(pointer.index)} is {pointer.index_value:,}" if pointer.index_value is not None else ""
     function = phrases.name_of(_frame(crash, pointer))
     return f"The pointer is {_subject(pointer)}{value}, and {function} {_use(crash, pointer)}{index}."
 
@@ -205,7 +207,7 @@ def _steps(crash: Crash, pointer: Pointer) -> list[Advice]:
     """The fix goes where the value came from. A step has no backticks, which there would mark a command."""
     last = _chain(pointer)[-1]
     place = phrases.place_of(_frame(crash, last))
-    name = phrases.without_backticks(phrases.shortened(last.source or last.expression or "", 120))
+    name = _plain(last.source or last.expression)
     if last.role == "vtable":
         return [f"Find who owns {_object_with_vtable(name)}, and whether it is destroyed too early.", "@memory-checker"]
     if last.role == "inside" or name.endswith(".data()"):
