@@ -17,15 +17,17 @@ FOUNDATION = {"model", "errors", "limits", "names", "integers", "signals", "__ve
 MAY_IMPORT = {
     "__init__": {"pipeline"},
     "__main__": {"cli"},
-    "cli": {"pipeline", "annotation", "gate.auditor", "fleet", "redaction", "output"}
+    "cli": {"pipeline", "annotation", "gate.auditor", "fleet", "running", "redaction", "output"}
     | {"inputs.files", "inputs.kinds", "inputs.pipe", "isa.cpus", "rules.catalogue", "rules.advice"},
     "pipeline": {"inputs", "documents", "reports.formats.context", "symbols", "isa", "rules", "redaction"}
-    | {"binaries.image", "hints.stage", "tracing.stage"},
+    | {"binaries.image", "hints.stage", "tracing.stage", "dumps.stage", "dumps.process"},
+    "running": {"pipeline", "dumps", "reports", "isa.cpus", "isa.tables", "binaries.image", "binaries.files"},
     "annotation": {"inputs", "reports.text.scanner", "symbols", "hints.stage", "output.wording"},
     "documents": {"inputs", "reports", "dumps"},
     "gate": {"binaries.image", "binaries.files", "binaries.disk", "isa"},
-    "dumps": {"reports.formats.android.facts", "reports.formats.frames"},
-    "binaries": {"inputs.zips"},
+    "dumps": {"reports.formats.android.facts", "reports.formats.frames", "reports.formats.windows.codes"}
+    | {"binaries", "inputs.seekable", "isa.calls", "isa.decoder"},
+    "binaries": {"inputs.zips", "inputs.kinds", "inputs.decompression", "inputs.seekable"},
     "symbols": {"binaries", "inputs.encoding"},
     "isa": {"binaries.image", "inputs.encoding"},
     "hints": {"binaries.image", "binaries.demangle", "isa"},
@@ -63,7 +65,8 @@ def test_imports_point_one_way(part):
 
 
 def test_only_a_provider_knows_a_binarys_format():
-    modules = [f"symbols/{file.stem}" for file in (PACKAGE / "symbols").glob("*.py") if file.stem != "local_files"]
+    providers = ("local_files", "sysroot", "debuginfod")
+    modules = [f"symbols/{file.stem}" for file in (PACKAGE / "symbols").glob("*.py") if file.stem not in providers]
     assert under({"binaries.elf", "binaries.dwarf"}, our_imports_in(*modules)) == set()
 
 

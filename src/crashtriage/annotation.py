@@ -10,7 +10,7 @@ from crashtriage import limits
 from crashtriage.errors import CrashtriageError
 from crashtriage.hints.stage import add_hints
 from crashtriage.inputs.encoding import utf8_chunks
-from crashtriage.inputs.kinds import ARCHIVES, binary_kind
+from crashtriage.inputs.kinds import ARCHIVES, DUMPS, binary_kind
 from crashtriage.inputs.unpacking import CHUNK_BYTES
 from crashtriage.model import Crash, Frame, Location, Source, Stack
 from crashtriage.output.wording import inert
@@ -25,8 +25,8 @@ def annotated(stream: IO[bytes], symbols: list[str], warn: Callable[[str], None]
     scanner = Scanner(Source("-"), keeps_all_stacks=True)
     warned: set[str] = set()
     head = stream.read(CHUNK_BYTES)
-    if binary_kind(head) in (*ARCHIVES, "protobuf-tombstone"):
-        raise CrashtriageError("symbolize copies text; for an archive or a protobuf tombstone, use `analyze`")
+    if binary_kind(head) in (*ARCHIVES, *DUMPS, "protobuf-tombstone"):
+        raise CrashtriageError("symbolize copies text; for an archive, a dump or a protobuf tombstone, use `analyze`")
     chunks = utf8_chunks(itertools.chain([head], iter(lambda: stream.read(CHUNK_BYTES), b"")))
     number = 1
     for lines in _whole_lines(chunks):

@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from crashtriage import limits
-from crashtriage.errors import InputError, OnError, OnWarning, our_fault
+from crashtriage.errors import InputError, OnError, OnWarning, our_fault, reason
 from crashtriage.inputs.files import are_twins, open_bytes
-from crashtriage.inputs.kinds import ARCHIVES, NO_REPORTS, identify
+from crashtriage.inputs.kinds import ARCHIVES, DUMPS, NO_REPORTS, binary_kind, identify
 from crashtriage.inputs.unpacking import Document
 from crashtriage.model import Crash, Line, Source
 from crashtriage.reports.merging.merger import Merger
@@ -16,6 +16,12 @@ from crashtriage.reports.text.scanner import Scanner
 from crashtriage.reports.text.splitter import Splitter
 from crashtriage.reports.times import time_in
 
+if TYPE_CHECKING:
+    from crashtriage.dumps.process import StoppedProcess
+    from crashtriage.inputs.seekable import Seekable
+
+# A stopped process must be examined before the next is asked for, since its dump is then closed.
+Found: TypeAlias = "Crash | StoppedProcess"
 _LONGEST_STEP_SECONDS = 0.05
 
 
@@ -27,16 +33,19 @@ class Caller(NamedTuple):
     should_stop: Callable[[], bool]
 
 
-def read_documents(documents: Iterable[Document], caller: Caller) -> Iterator[Crash]:
+def read_documents(documents: Iterable[Document], caller: Caller) -> Iterator[Found]:
     """Reads the documents as one input. On Ctrl-C, gives what was found before it raises."""
     merger, file, previous = Merger(), 0, ""
     try:
-        for source, chunks in documents:
+        for source, chunks, dump in documents:
             if not are_twins(previous, source.name):
                 file += 1
             previous = source.name
             try:
-                yield from _read_document(source, _until_stopped(chunks, caller), file, merger, caller)
+                if dump:
+                    yield from _read_dump(source, dump, caller)
+                else:
+                    yield from _read_document(source, _until_stopped(chunks, caller), file, merger, caller)
             except InputError:
                 raise
             except Exception as error:
@@ -47,7 +56,7 @@ def read_documents(documents: Iterable[Document], caller: Caller) -> Iterator[Cr
     yield from merger.finish()
 
 
-def read_pipe(source: Source, chunks: Iterator[bytes], caller: Caller, *, live: bool) -> Iterator[Crash]:
+def read_pipe(source: Source, chunks: Iterator[bytes], caller: Caller, *, live: bool) -> Iterator[Found]:
     """With `live`, gives each crash once its report has gone quiet, without waiting for the end."""
     kind, chunks = identify(_until_stopped(chunks, caller))
     if kind in NO_REPORTS:
@@ -55,6 +64,10 @@ def read_pipe(source: Source, chunks: Iterator[bytes], caller: Caller, *, live: 
     elif kind in (*ARCHIVES, "protobuf-tombstone", "json-report"):
         if (data := _whole(source, chunks, limits.NESTED_ARCHIVE_BYTES, caller.on_error)) is not None:
             yield from read_documents(open_bytes(source, data, caller.on_error), caller)
+    elif kind in DUMPS:
+        from crashtriage.inputs.seekable import Arriving
+
+        yield from _read_dump(source, Arriving(chunks), caller)
     elif kind == "verdicts":
         yield from _read_verdicts(source, chunks, caller.on_error)
     else:
@@ -88,6 +101,20 @@ def _read_document(
         # One chunk of a crash loop can hold thousands of reports.
         if caller.should_stop():
             raise KeyboardInterrupt
+
+
+def _read_dump(source: Source, file: "Seekable", caller: Caller) -> Iterator["StoppedProcess"]:
+    from crashtriage.dumps.linux.core import read_core
+    from crashtriage.dumps.minidump.reader import read_minidump
+
+    try:
+        process = (read_minidump if binary_kind(file.read(0, 64)) == "minidump" else read_core)(source, file)
+    except (ValueError, OSError) as error:
+        caller.on_error(InputError(source.name, reason(error)))
+    else:
+        yield process
+    if caller.should_stop():
+        raise KeyboardInterrupt
 
 
 def _read_verdicts(source: Source, chunks: Iterator[bytes], on_error: OnError) -> Iterator[Crash]:

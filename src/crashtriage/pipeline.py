@@ -4,9 +4,10 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
-from crashtriage.documents import Caller, read_documents, read_pipe
+from crashtriage.documents import Caller, Found, read_documents, read_pipe
 from crashtriage.errors import CrashtriageError, InputError, OnError, OnWarning, ignore, our_fault
 from crashtriage.inputs import files as input_files
 from crashtriage.isa.inspection import inspect
@@ -21,8 +22,10 @@ from crashtriage.symbols.naming import finish_names
 
 if TYPE_CHECKING:
     from crashtriage.binaries.image import Image
+    from crashtriage.dumps.process import StoppedProcess
     from crashtriage.isa.cpus import Machine
     from crashtriage.rules.team import TeamRules
+    from crashtriage.symbols.provider import Provider
     from crashtriage.symbols.symbolizer import Symbolizer
 
 AnyPath = str | os.PathLike[str]
@@ -41,7 +44,7 @@ class Analyzer:
     The options are those of `crashtriage analyze`. A mistake in one raises CrashtriageError. An input that cannot be
     read raises InputError or, if `on_error` is given, is passed to that while the other inputs go on. `on_warning` gets
     the warnings that come after their crash has been given. Once `should_stop` returns True, the input ends as on
-    Ctrl-C: what was found is given, and then KeyboardInterrupt is raised.
+    Ctrl-C: what was found is given, and then KeyboardInterrupt is raised. `on_progress` is told how far a download is.
     """
 
     def __init__(
@@ -56,15 +59,24 @@ class Analyzer:
         on_error: OnError = _raise,
         on_warning: OnWarning = ignore,
         should_stop: Callable[[], bool] = lambda: False,
+        sysroot: AnyPath | None = None,
+        debuginfod: Iterable[str] | str = (),
+        on_progress: Callable[[str], None] = lambda text: None,
     ) -> None:
         # Each optional stage is imported only when it is used, to keep a plain run's start short.
-        self._symbolizer: Symbolizer | None = None
+        self._providers: list[Provider] = []
         self._machine: Machine = {}
         self._team: TeamRules | None = None
         if paths := _paths(symbols):
-            from crashtriage.symbols import local_files, symbolizer
+            from crashtriage.symbols.local_files import LocalFiles
 
-            self._symbolizer = symbolizer.Symbolizer([local_files.LocalFiles(paths)])
+            self._providers.append(LocalFiles(paths))
+        # A dump's own libraries are asked for after the user's files, and before any server.
+        self._sysroot_place = len(self._providers)
+        if urls := _paths(debuginfod):
+            from crashtriage.symbols.debuginfod import Debuginfod
+
+            self._providers.append(Debuginfod(urls, on_progress))
         if cpu:
             from crashtriage.isa.cpus import machine_named
 
@@ -73,8 +85,10 @@ class Analyzer:
             from crashtriage.rules.team import load_rules
 
             self._team = load_rules(paths)
-        if source_root and not os.path.isdir(source_root):
-            raise CrashtriageError(f"{source_root}: no such folder")
+        for folder in (source_root, sysroot):
+            if folder and not os.path.isdir(folder):
+                raise CrashtriageError(f"{folder}: no such folder")
+        self._sysroot = os.fspath(sysroot) if sysroot else None
         self._source_root = os.fspath(source_root) if source_root else None
         self._process = process
         self._redact = redact
@@ -103,16 +117,57 @@ class Analyzer:
         """The crashes in a log that is still being written. `chunks` should give b"" every so often while silent."""
         return self._analyzed(read_pipe(Source(name), chunks, self._caller, live=live))
 
-    def _analyzed(self, crashes: Iterator[Crash]) -> Iterator[Crash]:
-        for crash in filter(self._is_wanted, crashes):
-            try:
-                if not crash.is_stored:
-                    self._analyze(crash)
-                result = self._redacted(crash) if self._redact else crash
-            except Exception as error:
-                self._on_error(our_fault(crash.source.name, error))
-            else:
-                yield result
+    def _analyzed(self, found: Iterable[Found]) -> Iterator[Crash]:
+        for each in found:
+            if isinstance(each, Crash):
+                yield from self._judged(each, None)
+            elif self._is_wanted(each.crash) and (images := self._examine(each)) is not None:
+                yield from self._judged(each.crash, images)
+
+    def _judged(self, crash: Crash, images: "dict[int, Image] | None") -> list[Crash]:
+        """The crash with its verdict, unless it is not wanted or has met a bug of ours."""
+        if not self._is_wanted(crash):
+            return []
+        try:
+            if not crash.is_stored:
+                self._analyze(crash, images)
+            return [self._redacted(crash) if self._redact else crash]
+        except Exception as error:
+            self._on_error(our_fault(crash.source.name, error))
+            return []
+
+    @cached_property
+    def _symbolizer(self) -> "Symbolizer | None":
+        if not self._providers:
+            return None
+        from crashtriage.symbols.symbolizer import Symbolizer
+
+        return Symbolizer(self._providers)
+
+    @cached_property
+    def _dump_providers(self) -> "list[Provider]":
+        from crashtriage.symbols.sysroot import Sysroot
+
+        place = self._sysroot_place
+        return [*self._providers[:place], Sysroot(self._sysroot), *self._providers[place:]]
+
+    def _examine(self, process: "StoppedProcess") -> "dict[int, Image] | None":
+        """Gives its crash frames with names. Returns the image of each by the frame's id, or None after an error."""
+        from crashtriage.dumps.stage import examine
+        from crashtriage.symbols.loaded import LoadedLibraries
+        from crashtriage.symbols.symbolizer import Symbolizer
+
+        symbolizer, libraries = (
+            Symbolizer(self._dump_providers),
+            LoadedLibraries(self._dump_providers, process.crash.arch),
+        )
+        try:
+            with _binaries_and_decoders:
+                symbolizer.refresh()
+                return symbolizer.name_frames(examine(process, libraries.image_of), libraries.searches)
+        except Exception as error:
+            self._on_error(our_fault(process.crash.source.name, error))
+            return None
 
     def _redacted(self, crash: Crash) -> Crash:
         """A verdict quotes scraps that no pattern would know for parts of a secret, so it is worded again."""
@@ -140,11 +195,13 @@ class Analyzer:
         endings = (pattern[cut:] for cut in range(len(pattern)))
         return any(fnmatchcase(name, ending) for ending in endings if len(ending.strip("*")) >= _SHORTEST_ENDING)
 
-    def _analyze(self, crash: Crash) -> None:
+    def _analyze(self, crash: Crash, images: "dict[int, Image] | None") -> None:
+        """`images` is None unless the frames have been named already."""
         read_context(crash)
         crash.has_binaries = self._symbolizer is not None
         with _binaries_and_decoders:
-            images = self._symbolizer.name_frames(crash) if self._symbolizer else {}
+            if images is None:
+                images = self._symbolizer.name_frames(crash) if self._symbolizer else {}
             image = images.get(id(crash.faulting_frame))
             finish_names(crash)
             inspect(crash, image, self._machine)
@@ -172,9 +229,20 @@ def analyze(
     process: str | None = None,
     source_root: AnyPath | None = None,
     redact: bool = False,
+    sysroot: AnyPath | None = None,
+    debuginfod: Iterable[str] | str = (),
 ) -> list[Crash]:
     """The crashes in a report. A str or bytes is the report itself; a Path names a file, folder or archive."""
-    analyzer = Analyzer(symbols=symbols, cpu=cpu, rules=rules, process=process, source_root=source_root, redact=redact)
+    analyzer = Analyzer(
+        symbols=symbols,
+        cpu=cpu,
+        rules=rules,
+        process=process,
+        source_root=source_root,
+        redact=redact,
+        sysroot=sysroot,
+        debuginfod=debuginfod,
+    )
     return list(analyzer.text(report) if isinstance(report, str | bytes) else analyzer.path(report))
 
 

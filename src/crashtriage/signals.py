@@ -7,6 +7,9 @@ NAMES = {
     16: "SIGSTKFLT", 31: "SIGSYS",
 }  # fmt: skip
 FATAL = frozenset(NAMES.values()) - {"SIGPIPE"}
+_FROM_OUTSIDE = {3: "SIGQUIT", 24: "SIGXCPU", 25: "SIGXFSZ"}
+# Those that end a process with a core.
+DUMPING = (FATAL - {"SIGKILL", "SIGSTKFLT"}) | set(_FROM_OUTSIDE.values())
 
 DESCRIPTIONS = {
     "segmentation fault": "SIGSEGV", "illegal instruction": "SIGILL", "illegal hardware instruction": "SIGILL",
@@ -28,6 +31,11 @@ _FAULTS = {
     "SEGV_MTESERR",
     "SIGSYS": "SYS_SECCOMP",
 }
+
+
+def name_of(number: int) -> str | None:
+    """None for a signal that never tells of a crash."""
+    return NAMES.get(number) or _FROM_OUTSIDE.get(number)
 
 
 def code_name(signal: str | None, number: int) -> str | None:

@@ -125,7 +125,7 @@ def test_a_compressed_log_that_is_cut_short_is_an_error_and_not_a_clean_log(comp
         crashes_in(compress(TOMBSTONE.encode())[:40])
 
 
-@pytest.mark.parametrize("start", [b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07", b"\x04\x22\x4d\x18"])
+@pytest.mark.parametrize("start", [b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07", b"LZIP\x01"])
 def test_an_archive_that_is_not_read_is_refused_by_name(start):
     with pytest.raises(InputError, match="format is not read; unpack the file first"):
         crashes_in(start + bytes(range(200)))

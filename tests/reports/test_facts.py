@@ -98,7 +98,8 @@ def test_modules_come_from_a_map_or_a_list_of_libraries():
             0000007a'00002000-0000007a'00002fff r-x      1000      1000  /data/libapp.so (BuildId: 00112233)
             0000007a'00003000-0000007a'00003fff rw-         0      1000  [anon:.bss]
     """
-    assert crash_in(tombstone(ABORT, APP) + rows).modules == [("/data/libapp.so", 0x7A00001000, None, "00112233")]
+    (library,) = crash_in(tombstone(ABORT, APP) + rows).modules
+    assert (library.path, library.start, library.build_id) == ("/data/libapp.so", 0x7A00001000, "00112233")
 
 
 @pytest.mark.parametrize("name", ["arm64-dotprod", "hotspot-null"])

@@ -53,9 +53,9 @@ class DiskFile:
             raise ValueError(self.failure)
         return data
 
-    def starts_with(self, magic: bytes) -> bool:
+    def starts_with(self, *magics: bytes) -> bool:
         """Answers for a file that keeps changing too, such as a build's log."""
-        return self._read_unchecked(0, len(magic)) == magic
+        return self._read_unchecked(0, max(map(len, magics))).startswith(magics)
 
     def _read_unchecked(self, offset: int, size: int) -> bytes:
         size = max(min(size, self.size - offset), 0)

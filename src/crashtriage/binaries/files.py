@@ -1,4 +1,4 @@
-"""Lists the files under a user's symbol paths that may be ELF, in folders and in archives, without opening them."""
+"""Lists the files under a user's symbol paths that may be libraries, in folders and in archives."""
 
 import os
 import struct
@@ -13,12 +13,14 @@ from crashtriage.binaries.disk import DiskFile
 from crashtriage.binaries.elf.file import DAMAGE, MAGIC, Elf, build_id_in
 from crashtriage.binaries.elf.image import ElfImage
 from crashtriage.binaries.image import Image
-from crashtriage.binaries.window import Window
+from crashtriage.binaries.window import Data, Window
 from crashtriage.errors import reason
 from crashtriage.inputs.zips import ZIP_DAMAGE, open_zip
 from crashtriage.model import Notice, base_name
 
 _ARCHIVES = (".apk", ".apks", ".xapk", ".aab", ".aar", ".whl", ".zip")
+_PACKAGES = (".deb", ".ddeb", ".tgz", ".tar", ".tar.gz", ".tar.xz", ".tar.zst", ".tar.bz2")
+_MAGICS = (MAGIC, b"MODULE ")
 # What a build tree is full of. An object file is ELF too, but no crash runs in one.
 _NOT_LIBRARIES = frozenset("""
     a c cc class cmake cpp d dex flat gradle h hpp html jar java js json kt md o obj png properties py pyc rs txt
@@ -36,21 +38,26 @@ class _Member(NamedTuple):
 class BinaryFile:
     """A file, or a member of an archive, that is read only as far as it is asked about.
 
-    `disk` is the file itself, or the outermost archive.
+    `disk` is the file itself, or the outermost archive. `member` is of a zip, and `unpacked` of any other.
     """
 
-    def __init__(self, label: str, disk: DiskFile | None = None, member: _Member | None = None) -> None:
+    def __init__(
+        self, label: str, disk: DiskFile | None = None, member: _Member | None = None, unpacked: Window | None = None
+    ) -> None:
         self.label = label
         self.disk = disk or DiskFile(label)
-        self.name = base_name(member.info.filename if member else label)
+        self.name = base_name(label.rpartition("!")[2] if member or unpacked else label)
         self.problem: str | None = None
         self._member = member
+        self._unpacked = unpacked
 
     @cached_property
     def _head(self) -> bytes:
         try:
+            if self._unpacked:
+                return self._unpacked[:_HEAD_BYTES]
             if not self._member:
-                return self.disk.read(0, _HEAD_BYTES) if self.disk.starts_with(MAGIC) else b""
+                return self.disk.read(0, _HEAD_BYTES) if self.disk.starts_with(*_MAGICS) else b""
             with self._member.archive.open(self._member.info) as stream:
                 return stream.read(_HEAD_BYTES)
         except ZIP_DAMAGE as error:
@@ -64,9 +71,11 @@ class BinaryFile:
     @cached_property
     def build_id(self) -> str | None:
         """Linkers put the note in the first page, so the id seldom costs more than that page."""
-        identity = self.is_elf and (build_id_in(self._head) or (self.elf and self.elf.build_id))
+        identity = build_id_in(self._head) if self.is_elf else None
+        if not identity and self._head.startswith(_MAGICS) and self.readable:
+            identity = self.readable.build_id
         del self._head
-        return identity or None
+        return identity
 
     @cached_property
     def elf(self) -> Elf | None:
@@ -74,14 +83,35 @@ class BinaryFile:
         try:
             if not self.is_elf:
                 raise ValueError(self.problem or "it is not an ELF file")
-            if self._member:
-                # Seeking in a zip member decompresses it from the start, so it is read whole, once.
-                return Elf(_read_member(*self._member, limits.UNPACKED_BYTES), self.label)
-            return Elf(Window.onto(self.disk), self.label)
+            return Elf(self._data(), self.label)
         except ZIP_DAMAGE + DAMAGE as error:
             is_ours = type(error) is ValueError or isinstance(error, OSError)
             self.problem = reason(error) if is_ours else f"it is damaged or cut short ({reason(error)})"
             return None
+
+    @cached_property
+    def symbol_file(self) -> Image | None:
+        """The file, if it is one of Breakpad's. `problem` is set if it only begins like one."""
+        if self.is_elf or not self._head.startswith(_MAGICS):
+            return None
+        from crashtriage.binaries.breakpad.image import BreakpadImage
+
+        try:
+            return BreakpadImage(self._data(), self.label)
+        except ZIP_DAMAGE as error:
+            self.problem = reason(error)
+            return None
+
+    @property
+    def readable(self) -> Elf | Image | None:
+        """It in either format. None, with `problem` set, if it has neither."""
+        return self.symbol_file or self.elf
+
+    def _data(self) -> Data:
+        if self._member:
+            # Seeking in a zip member decompresses it from the start, so it is read whole, once.
+            return _read_member(*self._member, limits.UNPACKED_BYTES)
+        return self._unpacked or Window.onto(self.disk)
 
     @property
     def is_opened(self) -> bool:
@@ -113,6 +143,14 @@ class BinaryFile:
         return base_name(self.label.rpartition("!")[0].rpartition("!")[2]) if self._member else None
 
 
+def image_in(data: bytes, label: str) -> Image | None:
+    """Of an ELF file that is in memory. None if it is damaged."""
+    try:
+        return ElfImage([Elf(data, label)])
+    except DAMAGE:
+        return None
+
+
 def paths_under(path: str) -> Iterator[str]:
     """The path itself, unless it is a folder."""
     if not os.path.isdir(path):
@@ -136,9 +174,12 @@ def paths_under(path: str) -> Iterator[str]:
 def binaries_in(disk: DiskFile, notices: list[Notice], *, is_named: bool) -> Iterator[BinaryFile]:
     """The file itself, or an archive's members. An archive that cannot be read is added to `notices`.
 
-    A file that the user named is told by its content, and any other by its name.
+    A zip that the user named is told by its content, and any other archive by its name.
     """
     file = BinaryFile(disk.path, disk)
+    if disk.path.endswith(_PACKAGES) and not file.is_elf and not zipfile.is_zipfile(disk.path):
+        yield from _package_members(disk, notices)
+        return
     if is_named:
         is_archive = not file.is_elf and (disk.path.lower().endswith(_ARCHIVES) or zipfile.is_zipfile(disk.path))
     else:
@@ -162,6 +203,17 @@ def _members(label: str, disk: DiskFile, stream: IO[bytes], notices: list[Notice
                 yield BinaryFile(inner, disk, _Member(archive, member))
     except ZIP_DAMAGE as error:
         notices.append(Notice("unreadable-binary", f"{label}: {reason(error)}"))
+
+
+def _package_members(disk: DiskFile, notices: list[Notice]) -> Iterator[BinaryFile]:
+    from crashtriage.binaries import packages
+
+    try:
+        for name, data in packages.members(disk.stream(), lambda head: head.startswith(_MAGICS)):
+            if _may_be_library(base_name(name)):
+                yield BinaryFile(f"{disk.path}!{name}", disk, unpacked=data)
+    except ZIP_DAMAGE as error:
+        notices.append(Notice("unreadable-binary", f"{disk.path}: {reason(error)}"))
 
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, most: int) -> bytes:

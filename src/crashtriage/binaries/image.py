@@ -6,12 +6,16 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
+from crashtriage.integers import align_down
 from crashtriage.model import Location, Notice, SymbolState
 
 if TYPE_CHECKING:
+    from crashtriage.binaries.frame_rules import FrameRule
     from crashtriage.binaries.source import Function
 
 T = TypeVar("T")
+Part = Literal["code", "names"]
+_PAGE = 4096
 # What lies at an address on ARM, where code of two encodings and constants are mixed.
 Region = Literal["arm", "thumb", "arm64", "data"]
 
@@ -61,6 +65,12 @@ class Image(ABC):
         # It is always loaded at its own addresses.
         self.is_fixed = False
         self.segments: list[Segment] = []
+        # What another copy of the build could add.
+        self.lacks: frozenset[Part] = frozenset()
+
+    def joined_with(self, other: "Image") -> "Image":
+        """The best of two copies of one build."""
+        return self
 
     # Names
 
@@ -75,6 +85,11 @@ class Image(ABC):
     @abstractmethod
     def symbols(self) -> list[Symbol]:
         """Every function that has a name."""
+
+    def names_at(self, address: int) -> list[str]:
+        """All the symbols of the function that holds the address, without their versions."""
+        symbol = self.symbol_at(address)
+        return [symbol.name] if symbol else []
 
     def variables_named(self, names: tuple[str, ...]) -> list[int]:
         """The addresses of these global variables."""
@@ -126,11 +141,19 @@ class Image(ABC):
         """The code that the unwind table's entry for the address covers. On 32-bit ARM it can be several functions."""
         return None
 
+    def frame_rule(self, address: int) -> "FrameRule | None":
+        """How to find the caller while the pc is at the address."""
+        return None
+
     def region_at(self, address: int) -> Region | None:
         """None unless the file marks its regions."""
         return None
 
     # What the loader does
+
+    def dynamic_address(self) -> int | None:
+        """Of the table that the loader reads. The loader's own list has it too, so it tells most builds apart."""
+        return None
 
     def constructors(self) -> list[int]:
         """The functions that run when it is loaded."""
@@ -181,6 +204,11 @@ class Image(ABC):
             return symbol.address
         index = bisect_right(self.function_starts, address)
         return self.function_starts[index - 1] if index else None
+
+    @property
+    def first_address(self) -> int:
+        """Of the page that the start of the file is loaded into."""
+        return align_down(self.segments[0].address, _PAGE) if self.segments else 0
 
     def holds_code_at(self, address: int) -> bool:
         return any(address in code for code in self.code_ranges())

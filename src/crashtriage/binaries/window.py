@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
-from crashtriage.binaries.disk import DiskFile
+if TYPE_CHECKING:
+    from crashtriage.inputs.seekable import Seekable
 
 _BLOCK_BYTES = 16 * 1024
 _BLOCKS_KEPT = 512
@@ -16,14 +17,14 @@ class Window:
     a loop over many bytes should take a slice first. Indexes cannot be negative.
     """
 
-    def __init__(self, file: DiskFile, block: Callable[[int], bytes], start: int, size: int) -> None:
+    def __init__(self, file: "Seekable", block: Callable[[int], bytes], start: int, size: int) -> None:
         self._file = file
         self._block = block
         self._start = start
         self._size = size
 
     @classmethod
-    def onto(cls, file: DiskFile) -> "Window":
+    def onto(cls, file: "Seekable") -> "Window":
         """The whole file. Its parts share the blocks that were read last."""
 
         @lru_cache(maxsize=_BLOCKS_KEPT)

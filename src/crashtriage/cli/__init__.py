@@ -12,7 +12,7 @@ from crashtriage import __version__
 from crashtriage.cli import status, streams
 from crashtriage.errors import CrashtriageError, reason
 
-_COMMANDS = ("analyze", "symbolize", "audit", "group", "explain", "schema")
+_COMMANDS = ("analyze", "run", "symbolize", "audit", "group", "explain", "schema")
 
 
 class _Commands(click.Group):
@@ -52,6 +52,7 @@ def main() -> None:
 
     \b
     Examples:
+      crashtriage run -- ./program
       crashtriage analyze tombstone.txt -s app/build
       adb logcat | crashtriage analyze
       crashtriage audit app.apk --cpu cortex-a53

@@ -32,7 +32,7 @@ def group(form: str, as_json: bool, **options: Any) -> None:
     with status.progress() as progress:
         for crash in reading.crashes(live=False):
             grouping.add(crash)
-            reading.warn(crash, only=("unreadable-binary", "build-id-mismatch"))
+            reading.warn(crash, only=("unreadable-binary", "build-id-mismatch", "debuginfod-failed"))
             progress(f"{counted(reading.count, 'crash', 'crashes')} read; now {crash.source.name}")
     groups, notes = grouping.groups(), group_wording.notes(grouping.scattered())
     for found in groups:

@@ -1,4 +1,4 @@
-"""What `analyze` and `group` share: their inputs, their options and their exit status."""
+"""What `analyze`, `run` and `group` share: their inputs, their options and their exit status."""
 
 import os
 import signal
@@ -24,13 +24,16 @@ Command = TypeVar("Command", bound=Callable[..., None])
 _MOST_WARNINGS = 1000
 _SOURCE_FILES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".m", ".mm", ".rs", ".go", ".S")
 _OPTIONS = (
-    click.argument("inputs", nargs=-1, metavar="[INPUT]..."),
     click.option(
         "-s",
         "--symbols",
         multiple=True,
         metavar="PATH",
-        help="A library, a folder, or an APK, AAB, AAR, wheel or zip. Repeatable.",
+        help="A library, a Breakpad .sym file, a folder, or an APK, AAB, AAR, wheel, zip, .deb or .tgz. Repeatable.",
+    ),
+    click.option("--debuginfod", multiple=True, metavar="URL", help="Also ask this server, by build id. Repeatable."),
+    click.option(
+        "--sysroot", metavar="DIR", help="Where a core's or a minidump's own libraries are. The default is /."
     ),
     click.option(
         "--cpu", metavar="CPU", help="What it ran on: cortex-a53, sdm835, x86-64-v2, or a /proc/cpuinfo file."
@@ -44,13 +47,53 @@ _OPTIONS = (
 )
 
 
-def reading_options(command: Command) -> Command:
+def analysis_options(command: Command) -> Command:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
 
 
-class Reading:
+def reading_options(command: Command) -> Command:
+    return click.argument("inputs", nargs=-1, metavar="[INPUT]...")(analysis_options(command))
+
+
+class Diagnostics:
+    """Prints a run's errors, warnings and progress, and keeps the errors."""
+
+    def __init__(self, redact: bool) -> None:
+        self.errors: list[InputError] = []
+        self._redact = redact
+        self._warned: set[str] = set()
+
+    def callbacks(self) -> dict[str, Any]:
+        """For an Analyzer."""
+        return {
+            "on_error": self.note_error,
+            "on_warning": lambda notice: self._warn_once(notice.text),
+            "on_progress": lambda text: status.say("fetching", text),
+        }
+
+    def note_error(self, error: InputError) -> None:
+        if self._redact:
+            from crashtriage.redaction import redact_text
+
+            error = InputError(redact_text(error.path), redact_text(error.text))
+        self.errors.append(error)
+        status.say("error", str(error))
+
+    def warn(self, crash: Crash, only: tuple[str, ...] | None = None) -> None:
+        """Prints those of the crash's warnings that are new. `only` limits them to some codes."""
+        for code, text in crash.warnings:
+            if only is None or code in only:
+                self._warn_once(text)
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned and len(self._warned) < _MOST_WARNINGS:
+            self._warned.add(text)
+            status.say("warning", text)
+
+
+class Reading(Diagnostics):
     """One run over the inputs."""
 
     def __init__(
@@ -61,21 +104,18 @@ class Reading:
         if not inputs:
             streams.require_piped_input(command)
         self.inputs = list(inputs) or ["-"]
-        self.errors: list[InputError] = []
+        super().__init__(options["redact"])
         self.count = 0
         self._is_interrupted = False
         self._is_stopped = False
-        self._redact = options["redact"]
         self._fail_on_crash = fail_on_crash
-        self._warned: set[str] = set()
         self._catch_ctrl_c()
         self.analyzer = Analyzer(
             **options,
-            on_error=self.note_error,
-            on_warning=lambda notice: status.say("warning", notice.text),
+            **self.callbacks(),
             should_stop=lambda: self._is_stopped,
         )
-        self.file = _output_file(output, self.inputs, options) if output else None
+        self.file = output_file(output, self.inputs, options) if output else None
 
     @property
     def reads_a_pipe(self) -> bool:
@@ -98,14 +138,6 @@ class Reading:
         if is_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, on_ctrl_c)
             click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGINT, signal.default_int_handler))
-
-    def note_error(self, error: InputError) -> None:
-        if self._redact:
-            from crashtriage.redaction import redact_text
-
-            error = InputError(redact_text(error.path), redact_text(error.text))
-        self.errors.append(error)
-        status.say("error", str(error))
 
     def crashes(self, *, live: bool) -> Iterator[Crash]:
         with suppress(KeyboardInterrupt):
@@ -133,13 +165,6 @@ class Reading:
             elif not is_folder:
                 self.note_error(InputError(path, "it is also this run's output"))
 
-    def warn(self, crash: Crash, only: tuple[str, ...] | None = None) -> None:
-        """Prints those of the crash's warnings that are new. `only` limits them to some codes."""
-        for code, text in crash.warnings:
-            if (only is None or code in only) and text not in self._warned and len(self._warned) < _MOST_WARNINGS:
-                self._warned.add(text)
-                status.say("warning", text)
-
     def leave(self) -> NoReturn:
         """Ends the run with the exit status that it has earned."""
         if self._is_interrupted:
@@ -162,7 +187,7 @@ def _is_pipe(path: str) -> bool:
     return path == "-" or (os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode))
 
 
-def _output_file(path: str, inputs: list[str], options: dict[str, Any]) -> "OutputFile":
+def output_file(path: str, inputs: list[str], options: dict[str, Any]) -> "OutputFile":
     from crashtriage.cli.output_file import OutputFile, refuse_to_overwrite
 
     # --cpu may name a file too. Results are often kept under the source root, so there only sources are protected.

@@ -17,7 +17,7 @@ from crashtriage.errors import CrashtriageError, reason
     multiple=True,
     required=True,
     metavar="PATH",
-    help="A library, a folder, or an APK, AAB, AAR, wheel or zip. Repeatable.",
+    help="A library, a Breakpad .sym file, a folder, or an APK, AAB, AAR, wheel, zip, .deb or .tgz. Repeatable.",
 )
 @click.option("-i", "-dump", "--dump", "dump", metavar="FILE", help="The input, as ndk-stack names it.")
 def symbolize(report: str | None, symbols: tuple[str, ...], dump: str | None) -> None:

@@ -1,1 +1,1 @@
-"""Reads a process's state from binary files, as `reports` reads it from text."""
+"""Reports that are not text: cores, minidumps, protobuf tombstones, and what is made of a stopped process."""

@@ -56,8 +56,8 @@ def _read_death(crash: Crash, tombstone: Any) -> None:
     signal = tombstone.signal
     address = signal.address if signal.has_address else None
     crash.signal = signals.signal_at(None, _text(signal.name) or None, _text(signal.code_name) or None, address)
-    crash.message = _text(tombstone.abort_message) or None
-    crash.statements = [Line(None, text) for text in (crash.message or "").splitlines()[: limits.REPORT_ITEMS]]
+    if tombstone.abort_message:
+        crash.add_message(_text(tombstone.abort_message))
     for rank, cause in enumerate(tombstone.causes[: limits.REPORT_ITEMS], start=1):
         crash.statements.append(Line(None, f"Cause: {_text(cause.text)}"))
         heap = cause.memory_error.heap

@@ -14,6 +14,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+__all__ = ["decompressing", "up_to_the_damage", "zstd"]
+
 # A header can ask for a dictionary of any size.
 _DAMAGE = (*ZIP_DAMAGE, zstd.ZstdError, MemoryError)
 # `zstd --long` writes windows that are larger than a decompressor takes by default. 2^30 bytes is our own limit.
@@ -29,6 +31,10 @@ def decompressing(kind: Kind, stream: IO[bytes]) -> IO[bytes]:
     if kind == "zstd":
         options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _LARGEST_WINDOW_LOG}
         return cast(IO[bytes], zstd.ZstdFile(stream, options=options))
+    if kind == "lz4":
+        import lz4.frame
+
+        return cast(IO[bytes], lz4.frame.open(stream))
     if kind == "gzip":
         return cast(IO[bytes], gzip.open(stream))
     return cast(IO[bytes], _Streams(stream, bz2.BZ2Decompressor if kind == "bzip2" else lzma.LZMADecompressor))

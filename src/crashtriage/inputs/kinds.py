@@ -9,20 +9,21 @@ from crashtriage.inputs.encoding import utf8_chunks
 
 Kind = Literal[
     "gzip", "bzip2", "xz", "zstd", "zip", "tar", "7z", "rar", "lz4", "lzip", "compress",
-    "elf", "minidump", "journal", "protobuf-tombstone", "verdicts", "json-report", "text",
+    "core", "elf", "minidump", "journal", "protobuf-tombstone", "verdicts", "json-report", "text",
 ]  # fmt: skip
-COMPRESSED: tuple[Kind, ...] = ("gzip", "bzip2", "xz", "zstd")
+COMPRESSED: tuple[Kind, ...] = ("gzip", "bzip2", "xz", "zstd", "lz4")
 # These are only recognized, so that they are refused and not taken for text that holds no crash.
-UNSUPPORTED_ARCHIVES: tuple[Kind, ...] = ("7z", "rar", "lz4", "lzip", "compress")
+UNSUPPORTED_ARCHIVES: tuple[Kind, ...] = ("7z", "rar", "lzip", "compress")
 ARCHIVES: tuple[Kind, ...] = (*COMPRESSED, "zip", "tar", *UNSUPPORTED_ARCHIVES)
+DUMPS: tuple[Kind, ...] = ("core", "minidump")
 # What to say to a user who names a file of these kinds. Among other files, it is passed over.
 NO_REPORTS: dict[Kind | None, str] = {
-    "elf": "this is an ELF file, not a report; give a library with -s, or gdb's output for a core",
-    "minidump": "minidumps are not read; give the stack that a debugger prints for it",
+    "elf": "this is an ELF file, but no core; give a library with -s, or start a program with `crashtriage run`",
     "journal": "this is the journal's own format; give the output of `journalctl --file`",
 }
 
 _HEAD_BYTES = 12
+_ELF_HEAD_BYTES = 18
 _MAGIC: dict[Kind, bytes] = {
     "gzip": rb"\x1f\x8b\x08",
     "bzip2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
@@ -37,6 +38,7 @@ _MAGIC: dict[Kind, bytes] = {
     "lz4": rb"\x04\x22\x4d\x18",
     "lzip": rb"LZIP\x01",
     "compress": rb"\x1f\x9d",
+    "core": rb"\x7fELF.{12}(?:\x04\x00|\x00\x04)",
     "elf": rb"\x7fELF",
     "minidump": rb"MDMP\x93\xa7",
     "journal": rb"LPKSHHRH",
@@ -73,6 +75,7 @@ def _peeked(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     for chunk in chunks:
         head += chunk
         # A live pipe may say `Aborted`, and nothing more for hours.
-        if len(head) >= _HEAD_BYTES or (head[:1].isalpha() and head.endswith(b"\n")):
+        enough = _ELF_HEAD_BYTES if head.startswith(b"\x7fELF") else _HEAD_BYTES
+        if len(head) >= enough or (head[:1].isalpha() and head.endswith(b"\n")):
             break
     return head, itertools.chain([head], chunks)

@@ -1,15 +1,18 @@
-"""Reads a stream as documents, through any compression and archives in it. Nothing is unpacked to disk."""
+"""Reads a stream as documents, through any compression and archives in it."""
 
 import io
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import IO, NamedTuple, cast
+from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 from crashtriage import limits
 from crashtriage.errors import InputError, OnError, reason
-from crashtriage.inputs.kinds import ARCHIVES, COMPRESSED, NO_REPORTS, UNSUPPORTED_ARCHIVES, binary_kind
+from crashtriage.inputs.kinds import ARCHIVES, COMPRESSED, DUMPS, NO_REPORTS, UNSUPPORTED_ARCHIVES, binary_kind
 from crashtriage.model import Source
+
+if TYPE_CHECKING:
+    from crashtriage.inputs.seekable import Seekable
 
 # Small enough to stay in the processor's cache through the several passes over it.
 CHUNK_BYTES = 1 << 20
@@ -17,10 +20,12 @@ READ_ERRORS = (OSError, EOFError, ValueError)
 
 
 class Document(NamedTuple):
-    """A file, or a member of an archive. Its chunks must be read before the next document is asked for."""
+    """A file, or a member of an archive. It must be read before the next document is asked for."""
 
     source: Source
     chunks: Iterator[bytes]
+    # A core or a minidump, which is read here and there, has this in place of chunks.
+    dump: "Seekable | None" = None
 
 
 class Unpacker:
@@ -36,6 +41,8 @@ class Unpacker:
         self._unpacked = 0
         self._members = 0
         self._refused = False
+        self._dump_bytes = 0
+        self._is_in_dump = False
 
     def documents(self, source: Source, stream: IO[bytes], depth: int = 0) -> Iterator[Document]:
         """`depth` counts the archives and the layers of compression around the stream."""
@@ -45,6 +52,8 @@ class Unpacker:
             if kind in NO_REPORTS:
                 if self._named and not source.member:
                     raise ValueError(NO_REPORTS[kind])
+            elif kind in DUMPS:
+                yield from self._dump(source, head, stream, depth)
             elif kind not in ARCHIVES:
                 yield Document(source, self._chunks(source, head, stream))
             elif kind in UNSUPPORTED_ARCHIVES:
@@ -64,6 +73,19 @@ class Unpacker:
                 yield from self._zip_members(source, self._rewound(head, stream, depth), depth + 1)
         except READ_ERRORS as error:
             self._on_error(InputError(source.name, reason(error)))
+
+    def _dump(self, source: Source, head: bytes, stream: IO[bytes], depth: int) -> Iterator[Document]:
+        """A core is mostly zeros, so the usual limits on unpacking would refuse many a real one."""
+        from crashtriage.inputs.seekable import Arriving, InPlace
+
+        if not depth and stream.seekable():
+            yield Document(source, iter(()), InPlace(stream))
+            return
+        dump = Arriving(self._chunks(source, head, stream), limits.PACKED_DUMP_BYTES - self._dump_bytes)
+        self._is_in_dump = True
+        yield Document(source, iter(()), dump)
+        self._is_in_dump = False
+        self._dump_bytes += dump.size
 
     def _rewound(self, head: bytes, stream: IO[bytes], depth: int) -> IO[bytes]:
         """The stream from its start, in memory unless it is a file."""
@@ -120,7 +142,7 @@ class Unpacker:
             self._on_error(InputError(source.name, reason(error)))
 
     def _count(self, unpacked: int) -> None:
-        self._unpacked += unpacked
+        self._unpacked += 0 if self._is_in_dump else unpacked
         if refusal := limits.unpacking_refusal(self._unpacked, self._packed):
             self._refused = True
             raise ValueError(f"{refusal}; unpack it yourself if you trust it")

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from crashtriage.model.registers import REGISTER_FILES, numbered
+
 
 class Convention(NamedTuple):
     """Registers have their full names."""
@@ -13,39 +15,36 @@ class Convention(NamedTuple):
     scratch: frozenset[str]
     stack_pointer: str
     frame_pointers: tuple[str, ...]
+    # Without the pc, which holds no variable.
     by_dwarf_number: tuple[str, ...]
     # How far a call moves the stack pointer, to push the return address.
     call_bytes: int = 0
 
 
-def _numbered(letter: str, first: int, last: int) -> tuple[str, ...]:
-    return tuple(f"{letter}{number}" for number in range(first, last + 1))
-
-
 CONVENTIONS = {
     "arm64": Convention(
-        arguments=_numbered("x", 0, 7),
+        arguments=numbered("x", 0, 7),
         results=("x0", "x1"),
-        scratch=frozenset({*_numbered("x", 0, 18), "x30"}),
+        scratch=frozenset({*numbered("x", 0, 18), "x30"}),
         stack_pointer="sp",
         frame_pointers=("x29",),
-        by_dwarf_number=(*_numbered("x", 0, 30), "sp"),
+        by_dwarf_number=REGISTER_FILES["arm64"].by_dwarf_number,
     ),
     "arm": Convention(
-        arguments=_numbered("r", 0, 3),
+        arguments=numbered("r", 0, 3),
         results=("r0", "r1"),
-        scratch=frozenset({*_numbered("r", 0, 3), "r12", "lr"}),
+        scratch=frozenset({*numbered("r", 0, 3), "r12", "lr"}),
         stack_pointer="sp",
         frame_pointers=("r7", "r11"),
-        by_dwarf_number=(*_numbered("r", 0, 12), "sp", "lr"),
+        by_dwarf_number=REGISTER_FILES["arm"].by_dwarf_number[:-1],
     ),
     "x86_64": Convention(
         arguments=("rdi", "rsi", "rdx", "rcx", "r8", "r9"),
         results=("rax", "rdx"),
-        scratch=frozenset({"rax", "rcx", "rdx", "rsi", "rdi", *_numbered("r", 8, 11)}),
+        scratch=frozenset({"rax", "rcx", "rdx", "rsi", "rdi", *numbered("r", 8, 11)}),
         stack_pointer="rsp",
         frame_pointers=("rbp",),
-        by_dwarf_number=("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *_numbered("r", 8, 15)),
+        by_dwarf_number=REGISTER_FILES["x86_64"].by_dwarf_number[:-1],
         call_bytes=8,
     ),
 }

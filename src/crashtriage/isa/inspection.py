@@ -14,9 +14,9 @@ def inspect(crash: Crash, image: "Image | None", machine: "Machine") -> None:
     """Sets `cpu`, `disassembly`, `instruction` and `access`. `image` is that of the frame that faulted."""
     _choose_cpu(crash, machine)
     guest = None if crash.code else crash.log_facts.guest_code
-    if crash.signal.was_sent and not guest:
+    if (crash.signal.was_sent or crash.facts.snapshot) and not guest:
         crash.disassembly = []
-        return  # The pc is in the system call that sent the signal.
+        return  # No instruction is at fault: the pc is in the system call that sent the signal, or anywhere.
     is_announced_abort = crash.signal.name in (None, "SIGABRT") and crash.message
     if not crash.disassembly and (is_announced_abort or not (image or crash.code or guest)):
         return

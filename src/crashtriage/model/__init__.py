@@ -7,7 +7,7 @@ programs unpack it.
 
 from crashtriage.model.audits import AuditFinding, LibraryAudit, Reach
 from crashtriage.model.crash import DEEPEST_SIGNAL_HANDLER, Crash
-from crashtriage.model.frames import Frame, Hint, HintKind, Location, OffsetBase, Stack, SymbolState
+from crashtriage.model.frames import Frame, Hint, HintKind, Location, OffsetBase, Stack, SymbolState, Trust
 from crashtriage.model.groups import Group
 from crashtriage.model.instructions import Access, AccessKind, Cpu, Instruction, InstructionKind
 from crashtriage.model.memory import Code, Mapping
@@ -49,6 +49,7 @@ __all__ = [
     "SourceLine",
     "Stack",
     "SymbolState",
+    "Trust",
     "Verdict",
     "base_name",
 ]

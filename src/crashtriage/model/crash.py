@@ -13,6 +13,7 @@ from crashtriage.model.verdicts import Notice, Owner, Signature, SourceLine, Ver
 # How many frames from the top the return from a signal handler is looked for.
 DEEPEST_SIGNAL_HANDLER = 24
 
+_MOST_STATEMENTS = 256
 _NO_SIGNATURE = Signature(0, "", ())
 _NOTHING_LOGGED = LogFacts()
 _WITHOUT_TOP_BYTE = (1 << 56) - 1
@@ -94,6 +95,8 @@ class Crash:
     owner: Owner | None = None
     # The pointer that was null or wild, as the blamed frame knows it.
     pointer: Pointer | None = None
+    # The index in `frames` of the one that faulted, where a stopped process has shown it.
+    faulting_index: int | None = field(default=None, repr=False, compare=False)
 
     @property
     def blamed_frame(self) -> Frame | None:
@@ -104,6 +107,8 @@ class Crash:
     def faulting_frame(self) -> Frame | None:
         """The frame that took the signal: the first, or the one that a signal handler interrupted."""
         frames = self.frames
+        if self.faulting_index is not None:
+            return frames[self.faulting_index]
         # This is `returns_from_signal`, spelled out because most rules ask for this frame.
         for index, frame in enumerate(frames[: min(len(frames) - 1, DEEPEST_SIGNAL_HANDLER)]):
             if frame.is_trampoline or frame.function in SIGNAL_TRAMPOLINES:
@@ -149,6 +154,11 @@ class Crash:
         """The mapping that holds the address, whatever its tag."""
         address = self.untagged(address)
         return next((mapping for mapping in self.mappings if mapping.start <= address < mapping.end), None)
+
+    def add_message(self, message: str) -> None:
+        """For one that has no place in a text."""
+        self.message = message
+        self.statements += [Line(None, text) for text in message.splitlines()[:_MOST_STATEMENTS]]
 
     def warn(self, code: str, text: str) -> None:
         """Adds a warning, unless the crash has it already."""

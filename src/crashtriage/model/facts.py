@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from crashtriage.model.frames import Wait
 from crashtriage.model.memory import Code
 from crashtriage.model.reported import Line
 
@@ -13,6 +14,7 @@ System = Literal["apple", "bsd"]
 # It was shutting down; collecting garbage; running no Python code at all; running none on the thread that crashed.
 PythonState = Literal["finalizing", "collecting", "no-frames", "other-thread"]
 Resource = Literal["address space", "data", "container"]
+Snapshot = Literal["timeout", "requested"]
 Printer = Literal["gdb", "lldb", "hotspot", "ctest"]
 Platform = Literal["android", "linux", "apple", "windows", "bsd"]
 
@@ -146,6 +148,12 @@ class Facts:
     python_state: PythonState | None = None
     # The native modules that it had loaded, other than its own.
     extension_modules: tuple[str, ...] = ()
+
+    # We have read the stopped process ourselves, so no debugger could add to what is known.
+    is_from_memory: bool = False
+    # It had not crashed: its time was up, or someone else has stopped it or asked for a dump.
+    snapshot: Snapshot | None = None
+    waits: tuple[Wait, ...] = ()
 
 
 def candidate_role(role: str, rank: int) -> str:

@@ -1,5 +1,6 @@
 """Frames, stacks and threads."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,10 @@ SymbolState = Literal["report", "dwarf", "symtab", "not-found", "build-id-mismat
 OffsetBase = Literal["elf", "android", "file", "mapping"]
 # The function's own name; its source file; its class; a string that it uses; the imports that it calls.
 HintKind = Literal["function", "file", "class", "string", "calls"]
+# From the surest: the thread's registers or a signal's; an unwind table; the return address of a call that has only
+# just been made; the chain of frame pointers; a word on the stack that looks like a return address.
+Trust = Literal["context", "cfi", "link", "frame-pointer", "scan"]
+WaitKind = Literal["mutex", "rwlock", "join"]
 Language = Literal["c", "c++", "rust", "go", "fortran", "java"]
 
 SIGNAL_TRAMPOLINES = frozenset({
@@ -104,6 +109,10 @@ class Frame:
 
     # None where `function` is known.
     hint: Hint | None = None
+    # How the frame was found. None unless we have unwound the stack ourselves.
+    trust: Trust | None = None
+    # Set with `trust`: the pc is the instruction after a call.
+    is_return_address: bool = field(default=False, repr=False, compare=False)
 
     @property
     def returns_from_signal(self) -> bool:
@@ -147,3 +156,29 @@ class Thread:
     # How many frames were left out of the middle of `frames`.
     frames_omitted: int = 0
     registers: dict[str, int] = field(default_factory=dict)
+
+
+class Wait(NamedTuple):
+    """A thread that cannot go on until `holder` has released a lock, or has ended."""
+
+    tid: int
+    frames: list[Frame]
+    kind: WaitKind
+    # The lock's, and its name if it is a global.
+    address: int
+    name: str | None
+    holder: int
+    is_holder_alive: bool
+
+
+def cycle_among(waits: Iterable[Wait]) -> list[Wait]:
+    """The first threads that each wait for the next, and the last for the first. One thread can wait for itself."""
+    unvisited = {wait.tid: wait for wait in waits}
+    for tid in list(unvisited):
+        path: list[Wait] = []
+        while tid in unvisited:
+            path.append(unvisited.pop(tid))
+            tid = path[-1].holder
+        if tid in (tids := [wait.tid for wait in path]):
+            return path[tids.index(tid) :]
+    return []

@@ -76,11 +76,12 @@ FRAME = Defined(
         ),
         Key("symbols_note", MAYBE_TEXT, "Why there is no name, in words."),
         Key("hint", Nullable(HINT), "What a stripped library itself tells of a frame with no name."),
+        Key("trust", Nullable(_text_such_as(*get_args(model.Trust))), "How a dump's frame was found, surest first."),
     ),
 )
 STACK = Record(
     model.Stack,
-    Key("role", _text_such_as("allocated", "freed", "origin", "stored", "previous-access", "mutex", "thread-created")),
+    Key("role", _text_such_as("allocated", "freed", "origin", "stored", "previous-access", "mutex", "thread")),
     Key("frames", ListOf(FRAME)),
 )
 EVIDENCE = Record(
@@ -160,7 +161,7 @@ SIGNATURE = Record(
 WARNINGS = Key("warnings", ListOf(Record(model.Notice, Key("code", TEXT), Key("text", TEXT))))
 FORMAT = _text_such_as(
     "android", "gdb", "lldb", "sanitizer", "llvm", "valgrind", "kernel", "hotspot", "apple", "windows", "minidump",
-    "runtime",
+    "runtime", "core", "live",
 )  # fmt: skip
 CRASH = Defined(
     "crash",

@@ -27,6 +27,19 @@ class Module(NamedTuple):
     text_start: int | None = None
     build_id: str | None = None
 
+    # The rest is known only of a stopped process.
+    end: int | None = None
+    # What the loader added to the file's own addresses.
+    bias: int | None = None
+    # The address of its dynamic section.
+    dynamic: int | None = None
+    # Where it lies in the APK that `path` names.
+    apk_offset: int | None = None
+    # The whole file, for one that exists only in memory: the kernel's vdso.
+    contents: bytes | None = None
+    # The process is on this machine now.
+    is_running: bool = False
+
 
 class Code(NamedTuple):
     """Bytes that the report shows around the pc, which is at `data[pc_index]`."""

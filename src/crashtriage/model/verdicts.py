@@ -12,7 +12,18 @@ Owner = Literal["app", "system", "driver"]
 # A change for whoever builds the code; something that anyone can try; a way to collect more facts.
 StepKind = Literal["fix", "try", "send"]
 
-_OUR_OWN_WORDS = ("with -s", "--cpu ", "--cpu.", "--symbols", "--source-root", "--rules", "`crashtriage", "`group`")
+_OUR_OWN_WORDS = (
+    "with -s",
+    "--cpu ",
+    "--cpu.",
+    "--symbols",
+    "--sysroot",
+    "--debuginfod",
+    "--source-root",
+    "--rules",
+    "`crashtriage",
+    "`group`",
+)
 
 
 class Evidence(NamedTuple):

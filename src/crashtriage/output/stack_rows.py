@@ -99,12 +99,14 @@ def _frame_rows(frame: Frame, is_blamed: bool) -> Iterator[Row]:
         name = f"{function_name(function or '?')} (inlined)"
         yield Row(label, name, _source(file, line), is_blamed, frame.is_runtime, f"{function or '?'} (inlined)")
         label = ""
+    doubt = "(by scanning)" if frame.trust == "scan" else None
     if frame.function:
-        place = " ".join(filter(None, (_source(frame.file, frame.line), frame.module)))
+        place = " ".join(filter(None, (_source(frame.file, frame.line), frame.module, doubt)))
         yield Row(label, function_name(frame.function), place, is_blamed, frame.is_runtime, frame.function)
     else:
         why = {"not-found": "no symbols", "build-id-mismatch": "other build"}.get(frame.symbols, frame.symbols)
-        place = f"({frame.hint.label if frame.hint else why})"
+        why = "a signal's handler returns here" if frame.trust and frame.is_trampoline else why
+        place = " ".join(filter(None, (f"({frame.hint.label if frame.hint else why})", doubt)))
         yield Row(label, _module_and_address(frame), place, is_blamed, frame.is_runtime)
 
 

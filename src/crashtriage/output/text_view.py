@@ -16,6 +16,7 @@ _CONFIDENCE_STYLES = {"confirmed": "bold red", "likely": "bold yellow", "possibl
 _STACK_ROWS = 9
 _OTHER_STACK_ROWS = 5
 _MOST_CANDIDATES = 5
+_MOST_AWAITED_THREADS = 3
 _NARROWEST_COLUMN = 10
 # The stacks that show without --full. That of the allocation does too, where none is of a free.
 _STACK_TITLES = {
@@ -84,11 +85,22 @@ def _stacks(console: Console, crash: Crash, full: bool) -> None:
         if crash.java_caller:
             hang(console, "  ", styled("called from Java: ", (crash.java_caller, "bold")))
     titles = dict(_STACK_TITLES) | ({"allocated": "Allocated at"} if full or not crash.stack("freed") else {})
+    threads = {id(thread.frames): wording.thread_title(thread) for thread in crash.other_threads}
+    awaited = _awaited_threads(crash)
     for role, frames in crash.stacks:
-        title = titles.pop(role, None)
+        title = titles.pop(role, None) or (threads[id(frames)] if id(frames) in awaited else None)
         if title or full:
-            heading(console, title or f"Stack: {role}")
+            heading(console, title or threads.get(id(frames)) or f"Stack: {role}")
             _table(console, _rows(crash, frames, None, full), full)
+
+
+def _awaited_threads(crash: Crash) -> set[int]:
+    """In a hang, the ids of the stacks of the first few threads that this one waits for, one through another."""
+    holders = {wait.tid: wait.holder for wait in crash.facts.waits if crash.facts.snapshot}
+    chain = [crash.process.tid]
+    while chain[-1] in holders and len(chain) <= _MOST_AWAITED_THREADS:
+        chain.append(holders[chain[-1] or 0])
+    return {id(thread.frames) for thread in crash.other_threads if thread.tid in chain[1:]}
 
 
 def _rows(crash: Crash, frames: list[Frame], blame: int | None, full: bool) -> list[Row]:

@@ -3,6 +3,7 @@
 import re
 
 from crashtriage.model import Crash, Instruction
+from crashtriage.model.frames import Thread
 from crashtriage.names import bare_name
 
 # Control characters, and those that reorder text or end a line in some viewer.
@@ -38,6 +39,10 @@ def context(crash: Crash) -> list[str]:
     android = crash.device.os_version and f"Android {crash.device.os_version}"
     place = "standard input" if source.path == "-" else source.name
     return [part for part in (signal.name, who, crash.arch, android, crash.device.cpu, place + lines) if part]
+
+
+def thread_title(thread: Thread) -> str:
+    return f"Thread {thread.tid}" + (f" ({inert(thread.name)})" if thread.name else "")
 
 
 def function_name(function: str) -> str:

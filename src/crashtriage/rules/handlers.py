@@ -21,9 +21,13 @@ _FAULTS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE")
 
 def mark_handlers(crash: Crash) -> None:
     """Sets `is_in_handler`. The frames must have their `is_runtime`."""
+    if crash.faulting_index is not None:
+        for frame in crash.frames[: crash.faulting_index]:
+            frame.is_in_handler = True
+        return
     frames = crash.frames[:DEEPEST_SIGNAL_HANDLER]
     for index, frame in enumerate(frames):
-        if frame.is_trampoline and _starts_thread(crash.frames, index):
+        if frame.is_trampoline and not frame.trust and _starts_thread(crash.frames, index):
             frame.is_trampoline = False
     count = max((index + 1 for index, frame in enumerate(frames) if frame.returns_from_signal), default=0)
     if not count and len(frames) > 1 and kinds.is_listed(frames[0], "misnamed_trampolines") and crash.signal.name:

@@ -18,8 +18,8 @@ def shortened(text: str, most: int = _QUOTED_CHARACTERS) -> str:
 
 
 def text_from_memory(crash: Crash, text: str) -> str:
-    """`the text "Alice"`, unless that may be a part of what redaction has taken out."""
-    return "text" if crash.is_redacted else f'the text "{text}"'
+    """`the text "Alice"`, unless that may be a part of what redaction has taken out, or of a process's secrets."""
+    return "text" if crash.is_redacted or crash.facts.is_from_memory else f'the text "{text}"'
 
 
 def listed(words: list[str], conjunction: str) -> str:

@@ -11,8 +11,11 @@ NEVER_MAPPED = 1 << 16
 
 
 def frames_above_blame(crash: Crash) -> list[Frame]:
-    """The frames that only carried out the death, such as abort(). What a signal's handler did later is left out."""
-    return [frame for frame in _above_own_code(crash) if not frame.is_in_handler]
+    """The frames that only carried out the death, such as abort(). What a signal's handler did later is left out.
+
+    So is a frame that was found by scanning, which may be left from a call that has long returned.
+    """
+    return [frame for frame in _above_own_code(crash) if not frame.is_in_handler and frame.trust != "scan"]
 
 
 def _above_own_code(crash: Crash) -> list[Frame]:

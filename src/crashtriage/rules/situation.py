@@ -49,6 +49,7 @@ def traits_of(crash: Crash) -> set[str]:
         "cpu-model": crash.cpu_listing,
         "binaries": crash.has_binaries,
         "checker": facts.checker,
+        "memory": facts.is_from_memory,
         # What ran.
         "python": "python" in roles or facts.is_python or any("python" in module.lower() for module in modules),
         "java": facts.printer == "hotspot" or "libjvm.so" in modules,

@@ -96,7 +96,7 @@ def load_base(crash: Crash, frames: list[Frame], image: Image) -> int | None:
         if module.path in paths and module.text_start is not None and text_address is not None:
             return module.text_start - text_address
         if module.path in paths and module.start is not None and image.segments:
-            return module.start - align_down(image.segments[0].address, _PAGE)
+            return module.start - image.first_address
     return _inferred_base(frames, image)
 
 

@@ -60,6 +60,6 @@ class Listing:
         notices: list[Notice] = []
         files = list(binaries_in(disk, notices, is_named=is_named))
         for file in files:
-            if is_named and file.label == path and not file.elf:
+            if is_named and file.label == path and not file.readable:
                 notices.append(Notice("unreadable-binary", f"{path}: {file.problem}"))
         return _Entry(disk, files, notices)

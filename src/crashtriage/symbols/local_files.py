@@ -3,15 +3,18 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
+from crashtriage.binaries.build_ids import is_same_build, short_id
 from crashtriage.binaries.disk import DiskFile
 from crashtriage.binaries.elf.file import DAMAGE, Elf
 from crashtriage.binaries.elf.image import ElfImage
 from crashtriage.binaries.files import BinaryFile
 from crashtriage.binaries.image import Image
 from crashtriage.integers import align_down
-from crashtriage.model import Notice
+from crashtriage.model import Notice, base_name
 from crashtriage.symbols.listing import Listing
 from crashtriage.symbols.provider import Provider, Search, Wanted
 
@@ -81,7 +84,7 @@ class LocalFiles(Provider):
         return self._answers[wanted]
 
     def _find(self, wanted: Wanted) -> Search:
-        module, build_id, arch, apk_offset = wanted
+        module, build_id, arch, apk_offset = wanted[:4]
         if module.endswith(".apk"):
             files = self._in_apk(module, apk_offset)
             name = files[0].name if files else None
@@ -89,26 +92,33 @@ class LocalFiles(Provider):
             files, name = self._by_name.get(_lookup_name(module), []), None
         if build_id and (image := self._with_build_id(build_id, files)):
             return Search([image], is_proved=True, name=name)
-        fitting = [file for file in files if file.elf and (not arch or file.elf.arch == arch)]
+        fitting = [file for file in files if file.readable and (not arch or file.readable.arch == arch)]
         if unproved := [file for file in fitting if not (build_id and file.build_id)]:
             return Search(self._builds(unproved), name=name)
         return _why_not_found(wanted, files, fitting)
 
     def _with_build_id(self, build_id: str, likely: list[BinaryFile]) -> Image | None:
         """Files of the right name are tried first; all others only if those lack the code or the debug information."""
-        copies = _readable([file for file in likely + self._by_name.get(build_id, []) if file.build_id == build_id])
-        if not (any(elf.has_code for elf in copies) and any(elf.has(".debug_info") for elf in copies)):
-            copies = _readable(self._all_with_build_id(build_id))
-        return self._image(copies) if copies else None
+        likely = likely + self._by_name.get(build_id, [])
+        image = self._build([file for file in likely if is_same_build(file.build_id, build_id)])
+        return image if image and not image.lacks else self._build(self._all_with_build_id(build_id))
+
+    def _build(self, files: list[BinaryFile]) -> Image | None:
+        """Of files that have one build id."""
+        symbol_file = next((file.symbol_file for file in files if file.symbol_file), None)
+        if not (copies := _readable(files)):
+            return symbol_file
+        return self._image(copies).joined_with(symbol_file) if symbol_file else self._image(copies)
 
     def _all_with_build_id(self, build_id: str) -> list[BinaryFile]:
         if self._by_build_id is None:
             index = defaultdict(list)
             for file in self._files:
                 if file.build_id:
-                    index[file.build_id].append(file)
+                    index[short_id(file.build_id)].append(file)
             self._by_build_id = index
-        return self._by_build_id.get(build_id, [])
+        alike = self._by_build_id.get(short_id(build_id), [])
+        return [file for file in alike if is_same_build(file.build_id, build_id)]
 
     def _builds(self, files: list[BinaryFile]) -> list[Image]:
         """Copies of one build have one build id or, lacking that, the same code sections."""
@@ -119,6 +129,9 @@ class LocalFiles(Provider):
         for copies in builds.values():
             by_id = self._with_build_id(copies[0].build_id, files) if copies[0].build_id else None
             images.append(by_id or self._image(copies + self._debug_files(copies[0], files)))
+        for symbol_file in filter(None, (file.symbol_file for file in files)):
+            if not any(is_same_build(image.build_id, symbol_file.build_id) for image in images):
+                images.append(symbol_file)
         return images
 
     def _debug_files(self, elf: Elf, files: list[BinaryFile]) -> list[Elf]:
@@ -135,8 +148,22 @@ class LocalFiles(Provider):
     def _image(self, copies: list[Elf]) -> Image:
         key = frozenset(copies)
         if key not in self._images:
+            for elf in copies:
+                elf.companions = partial(self._companions, self._by_label[elf.label])
             self._images[key] = ElfImage(list(dict.fromkeys(copies)))
         return self._images[key]
+
+    def _companions(self, library: BinaryFile, path: str, build_id: str | None) -> Iterator[Elf]:
+        """Among the given files, and beside the library. A package of split DWARF may have any name."""
+        name = base_name(path)
+        if name.endswith(".dwp"):
+            yield from _readable([file for file in self._files if file.name.endswith(".dwp")])
+        else:
+            yield from _readable(self._by_name.get(_lookup_name(name), []))
+        if os.path.isfile(beside := os.path.join(os.path.dirname(library.disk.path), name)):
+            yield from _readable([BinaryFile(beside)])
+        if build_id:
+            yield from _readable(self._all_with_build_id(build_id))
 
     def _in_apk(self, apk: str, offset: int | None) -> list[BinaryFile]:
         """An APK is renamed when it is installed, so one of another name counts if none of that name fits."""
@@ -166,7 +193,7 @@ def _why_not_found(wanted: Wanted, files: list[BinaryFile], fitting: list[Binary
         found = ", ".join(f"{file.label} has {file.build_id}" for file in fitting[:_MOST_FILES_NAMED])
         why = f"the crash ran build {wanted.build_id}, but {found}"
         return Search([], state="build-id-mismatch", why=why, is_near_miss=True)
-    if damaged := next((file for file in files if not file.elf), None):
+    if damaged := next((file for file in files if not file.readable), None):
         return Search([], state="unreadable", why=f"{damaged.label}: {damaged.problem}", is_near_miss=True)
     if files:
         why = f"{files[0].label} is built for another architecture than {wanted.arch}"
@@ -191,4 +218,4 @@ def _lookup_name(path: str) -> str:
 
 
 def _readable(files: list[BinaryFile]) -> list[Elf]:
-    return [file.elf for file in files if file.elf]
+    return [file.elf for file in files if file.is_elf and file.elf]

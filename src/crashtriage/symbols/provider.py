@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-from crashtriage.binaries.image import Image
+from crashtriage.binaries.image import Image, Part
 from crashtriage.model import Notice, SymbolState
 
 
@@ -15,6 +15,12 @@ class Wanted(NamedTuple):
     arch: str | None = None
     # Where it lies in the APK that `module` names.
     apk_offset: int | None = None
+    # Where a dump says that the process had it. A path in a text report is never followed.
+    path: str | None = None
+    # The process is on this machine now, so the file at that path is the very one.
+    is_running: bool = False
+    # What the providers before this one have not found.
+    needs: frozenset[Part] = frozenset({"code", "names"})
 
 
 class Search(NamedTuple):
@@ -56,10 +62,22 @@ class Provider(ABC):
 
 
 def search(providers: list[Provider], wanted: Wanted) -> Search:
-    """Asks each in turn until one proves a match. Failing that, gives the first of the best answers."""
-    answers = []
+    """Asks each in turn until one proves a match. Failing that, gives the first of the best answers.
+
+    The other providers are then asked for what that build lacks, such as the debug file of a stripped library.
+    """
+    answers: list[Search] = []
     for provider in providers:
         answers.append(provider.find(wanted))
         if answers[-1].is_proved:
             break
-    return max(answers, key=lambda answer: (answer.is_proved, bool(answer.images), answer.is_near_miss))
+    best = max(answers, key=lambda answer: (answer.is_proved, bool(answer.images), answer.is_near_miss))
+    if len(best.images) != 1 or not best.images[0].build_id:
+        return best
+    (image,) = best.images
+    for provider in providers[answers.index(best) + 1 :]:
+        if image.lacks:
+            build_id = max(image.build_id or "", wanted.build_id or "", key=len)
+            more = provider.find(wanted._replace(build_id=build_id, needs=image.lacks))
+            image = image.joined_with(more.images[0]) if more.is_proved else image
+    return best if image is best.images[0] else best._replace(images=[image])

@@ -27,35 +27,48 @@ class Symbolizer:
     def __init__(self, providers: list[Provider]) -> None:
         self._providers = providers
 
-    def name_frames(self, crash: Crash) -> dict[int, Image]:
-        """Names the frames of all the crash's stacks. Gives the image of each that is in one, by the frame's id."""
-        for provider in self._providers:
-            provider.refresh()
-            for notice in provider.notices:
-                crash.warn(*notice)
+    def name_frames(self, crash: Crash, searches: dict[str, Search] | None = None) -> dict[int, Image]:
+        """Names the frames of all the crash's stacks. Gives the image of each that is in one, by the frame's id.
+
+        For a dump, the unwinder has made the `searches` already. They are by the modules' paths.
+        """
+        self.refresh()
         stacks = [crash.frames, *(stack.frames for stack in crash.stacks)]
         callers: set[int] = set()
-        if crash.callers_are_return_addresses:
+        if searches is not None:
+            callers = {id(frame) for frames in stacks for frame in frames if frame.is_return_address}
+        elif crash.callers_are_return_addresses:
             callers = {id(frame) for frames in stacks for frame in _at_return_addresses(frames, crash.top_frame_number)}
         images: dict[int, Image] = {}
-        for (module, build_id, apk_offset), frames in _by_module(stacks).items():
-            if module:
-                wanted = Wanted(module, build_id, crash.arch, apk_offset)
-                placed = _place(crash, frames, search(self._providers, wanted))
-            else:
-                placed = self._place_without_module(crash, frames)
+        for placed in self._placed(crash, stacks) if searches is None else _placed_as_loaded(crash, stacks, searches):
             for frame, address, image in placed:
                 # One byte back from a return address is inside the call.
                 _name(frame, address - 1 if id(frame) in callers else address, image)
                 images[id(frame)] = image
+                if frame.trust and frame.function and (frame.module or "").startswith(("libc.so", "libc-")):
+                    frame.function = _usual_name(image.names_at(frame.elf_address or 0) or [frame.function])
             for image in dict.fromkeys(place.image for place in placed):
                 crash.arch = crash.arch or image.arch
                 for notice in image.notices:
                     crash.warn(*notice)
+        for provider in self._providers:
+            for notice in provider.notices:
+                crash.warn(*notice)
         return images
+
+    def refresh(self) -> None:
+        for provider in self._providers:
+            provider.refresh()
 
     def all_images(self) -> list[Image]:
         return [image for provider in self._providers for image in provider.all_images()]
+
+    def _placed(self, crash: Crash, stacks: list[list[Frame]]) -> Iterator[list[_Placed]]:
+        for (module, build_id, apk_offset), frames in _by_module(stacks).items():
+            if module:
+                yield _place(crash, frames, search(self._providers, Wanted(module, build_id, crash.arch, apk_offset)))
+            else:
+                yield self._place_without_module(crash, frames)
 
     def _place_without_module(self, crash: Crash, frames: list[Frame]) -> list[_Placed]:
         """gdb names no module for the program itself, nor where it has source lines."""
@@ -76,6 +89,15 @@ class Symbolizer:
                         place.frame.module = name
                         placed[id(place.frame)] = place
         return list(placed.values())
+
+
+def _placed_as_loaded(crash: Crash, stacks: list[list[Frame]], searches: dict[str, Search]) -> Iterator[list[_Placed]]:
+    by_path = defaultdict(list)
+    for frame in (frame for frames in stacks for frame in frames if frame.offset is not None):
+        by_path[frame.path].append(frame)
+    for path, found in searches.items():
+        if frames := by_path.get(path.removesuffix(" (deleted)")):
+            yield _place(crash, frames, found)
 
 
 def _by_module(stacks: list[list[Frame]]) -> dict[tuple[str | None, str | None, int | None], list[Frame]]:
@@ -159,6 +181,11 @@ def _name(frame: Frame, address: int, image: Image) -> None:
         else:
             why = "has no code at this address"
         frame.symbols, frame.symbols_note = state, f"{image.names_label} {why}"
+
+
+def _usual_name(aliases: list[str]) -> str:
+    """The C library has several names for most functions: `raise` is also `gsignal` and `__GI_raise`."""
+    return min(aliases, key=lambda name: (name.startswith("__GI_"), len(name) - len(name.lstrip("_")), len(name), name))
 
 
 def _give_up(crash: Crash, frames: list[Frame], state: SymbolState, why: str, *, warn: bool = True) -> None:

@@ -6,23 +6,24 @@ from functools import cached_property
 
 from crashtriage.binaries.dwarf import encoding as dw
 from crashtriage.binaries.dwarf.encoding import Abbreviation, read_form, uleb
-from crashtriage.binaries.dwarf.unit import Unit
-from crashtriage.binaries.elf.file import Elf
+from crashtriage.binaries.dwarf.unit import Sections, Unit
 
 _LONGEST_REFERENCE_CHAIN = 8
 
 
 class Units:
-    """The units of one file, each opened when it is first asked for."""
+    """The units of one file, each opened when it is first asked for. `Unit` explains the arguments."""
 
-    def __init__(self, elf: Elf) -> None:
-        self.elf = elf
+    def __init__(self, sections: Sections, skeleton: Unit | None = None, shared: "Units | None" = None) -> None:
+        self.sections = sections
+        self._skeleton = skeleton
+        self.shared = shared
         self._opened: dict[int, Unit] = {}
         self._loaded: Unit | None = None
 
     @cached_property
     def offsets(self) -> list[int]:
-        data, offsets, position = self.elf.contents(".debug_info"), [], 0
+        data, offsets, position = self.sections.contents(".debug_info"), [], 0
         while position + 4 < len(data):
             offsets.append(position)
             position = dw.unit_length(data, position)[1]
@@ -30,7 +31,8 @@ class Units:
 
     def at(self, offset: int) -> Unit:
         if offset not in self._opened:
-            self._opened[offset] = Unit(self.elf, offset)
+            shared = self.shared.sections if self.shared else None
+            self._opened[offset] = Unit(self.sections, offset, self._skeleton, shared)
         return self._opened[offset]
 
     def holding(self, position: int) -> Unit:
@@ -70,11 +72,14 @@ class Entry:
         return self.attributes[attribute][1] if attribute in self.attributes else None
 
     def referenced(self, attribute: int) -> "Entry | None":
-        """None also for an entry in another file, or in the .debug_types of DWARF 4."""
+        """None also for an entry in a file that was not found, or in the .debug_types of DWARF 4."""
         unit = self.unit
         form, value = self.attributes.get(attribute, (0, 0))
         if form == dw.FORM_REF_SIG8:
             return self.units.type_by_signature(value)
+        if form in dw.FORMS_SHARED_REFERENCE and (shared := self.units.shared):
+            unit = shared.holding(value)
+            return Entry(shared, unit, value - unit.offset)
         target = unit.reference(self.attributes.get(attribute))
         if target is None:
             return None

@@ -27,7 +27,7 @@ class _Sequence(NamedTuple):
 class LineTable:
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
-        section = unit.elf.contents(".debug_line")
+        section = unit.sections.contents(".debug_line")
         start, end, offset_size = dw.unit_length(section, unit.root[dw.AT_STMT_LIST][1])
         self._data = data = section[start:end]
         position, self._end = 0, len(data)

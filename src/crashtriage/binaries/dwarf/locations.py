@@ -14,7 +14,7 @@ _ADDR, _DEREF, _CONSTU, _CONSTS = 0x03, 0x06, 0x10, 0x11
 _MINUS, _MUL, _PLUS, _PLUS_UCONST, _SHL = 0x1C, 0x1E, 0x22, 0x23, 0x24
 _FIXED_CONSTANTS, _LITERALS, _REGISTERS, _BASE_REGISTERS = range(8, 16), range(48, 80), range(80, 112), range(112, 144)
 _REGX, _FBREG, _PIECE, _IMPLICIT_VALUE, _STACK_VALUE, _ADDRX = 0x90, 0x91, 0x93, 0x9E, 0x9F, 0xA1
-_ENTRY_VALUES = (0xA3, 0xF3)
+_ENTRY_VALUES, _GNU_ADDRX = (0xA3, 0xF3), 0xFB
 
 
 class _Sum(NamedTuple):
@@ -79,7 +79,7 @@ class _Evaluation:
             base, constant = Base("frame"), cursor.sleb()
         elif operation == _ADDR:
             base, constant = Base("image"), cursor.integer(self._unit.address_size)
-        elif operation == _ADDRX:
+        elif operation in (_ADDRX, _GNU_ADDRX):
             base, constant = Base("image"), self._unit.indexed_address(cursor.uleb())
         elif operation in _ENTRY_VALUES:
             register = register_named_by(cursor.take(cursor.uleb()))

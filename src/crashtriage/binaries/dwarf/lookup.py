@@ -20,22 +20,19 @@ if TYPE_CHECKING:
 
 
 class Dwarf:
-    """The debug information of one file. `unsupported` names a form of it that has been met and cannot be read."""
+    """The debug information of one file. `missing` names a file with a part of it, which was not found."""
 
     def __init__(self, elf: Elf) -> None:
         self._elf = elf
-        self._units = Units(elf)
-        self._functions: dict[int, Functions] = {}
+        self._functions: dict[int, tuple[Units, Unit, Functions]] = {}
         self._lines: dict[int, LineTable | None] = {}
-        self.unsupported = "names that dwz moved to another file" if elf.has(".gnu_debugaltlink") else None
+        self.missing: str | None = None
 
     def locations(self, address: int) -> list[Location]:
         """Innermost first, with mangled names. Each but the first has the place of the call that was inlined."""
-        for unit, functions in self._units_holding(address):
-            if unit.offset not in self._lines:
-                self._lines[unit.offset] = LineTable(unit) if dw.AT_STMT_LIST in unit.root else None
-            lines = self._lines[unit.offset]
-            chain = [Entry(self._units, unit, position) for position in functions.chain(address)]
+        for units, unit, functions in self._units_holding(address):
+            lines = self._line_table(unit.skeleton or unit)
+            chain = [Entry(units, unit, position) for position in functions.chain(address)]
             starts = [code.start for code in chain[0].ranges if address in code] if chain else []
             file, line = lines.place(address, next(iter(starts), None)) if lines else (None, None)
             found = []
@@ -51,9 +48,9 @@ class Dwarf:
     def function_at(self, address: int) -> "Function | None":
         from crashtriage.binaries.dwarf.variables import DwarfFunction
 
-        for unit, functions in self._units_holding(address):
+        for units, unit, functions in self._units_holding(address):
             if (position := functions.find(address)) is not None:
-                return DwarfFunction(self._types, Entry(self._units, unit, position))
+                return DwarfFunction(self._types, Entry(units, unit, position))
         return None
 
     @cached_property
@@ -62,16 +59,44 @@ class Dwarf:
 
         return Types()
 
-    def _units_holding(self, address: int) -> Iterator[tuple[Unit, Functions]]:
-        """Each is loaded when it is given."""
+    def _line_table(self, unit: Unit) -> LineTable | None:
+        if unit.offset not in self._lines:
+            self._lines[unit.offset] = LineTable(unit) if dw.AT_STMT_LIST in unit.root else None
+        return self._lines[unit.offset]
+
+    @cached_property
+    def _units(self) -> Units:
+        if not (link := _link_to_shared_file(self._elf)):
+            return Units(self._elf)
+        path, build_id = link
+        shared = next(
+            (file for file in self._elf.companions(path, build_id) if file.build_id in (build_id, None)), None
+        )
+        if not shared:
+            self.missing = f"{path}, to which dwz moved a part of its debug information,"
+        return Units(self._elf, shared=Units(shared) if shared else None)
+
+    def _units_holding(self, address: int) -> Iterator[tuple[Units, Unit, Functions]]:
+        """Each is loaded when it is given. A split unit is given in place of its skeleton."""
         for offset in self._offsets_holding(address):
-            unit = self._units.at(offset)
-            self._units.load_only(unit)
-            if unit.is_split:
-                self.unsupported = "split DWARF"
             if offset not in self._functions:
-                self._functions[offset] = Functions(unit)
-            yield unit, self._functions[offset]
+                units, unit = self._units, self._units.at(offset)
+                units, unit = self._split_unit(unit) if unit.is_skeleton else (units, unit)
+                self._functions[offset] = units, unit, Functions(unit)
+            self._units.load_only(self._functions[offset][1])
+            yield self._functions[offset]
+
+    def _split_unit(self, skeleton: Unit) -> tuple[Units, Unit]:
+        """Failing that, the skeleton, which still has the lines."""
+        from crashtriage.binaries.dwarf.split import split_sections
+
+        for sections in split_sections(skeleton, self._elf):
+            units = Units(sections, skeleton)
+            for unit in map(units.at, units.offsets):
+                if unit.split_id == skeleton.split_id:
+                    return units, unit
+        self.missing = "the .dwo or .dwp file of its split DWARF"
+        return self._units, skeleton
 
     def _offsets_holding(self, address: int) -> Iterator[int]:
         yield from _holding(self._listed_ranges, address)
@@ -98,6 +123,18 @@ class Dwarf:
         listed = {unit for _, _, unit in self._listed_ranges}
         units = (self._units.at(offset) for offset in self._units.offsets if offset not in listed)
         return sorted((low, high, unit.offset) for unit in units for low, high in unit.ranges(unit.root))
+
+
+def _link_to_shared_file(elf: Elf) -> tuple[str, str] | None:
+    """The path and the id, in GNU's form or in that of DWARF 5, which has a header and the id's length."""
+    if link := bytes(elf.contents(".gnu_debugaltlink")[:]):
+        path, _, identity = link.partition(b"\0")
+    elif link := bytes(elf.contents(".debug_sup")[3:]):
+        path, _, counted_identity = link.partition(b"\0")
+        identity = counted_identity[1:]
+    else:
+        return None
+    return path.decode("utf-8", "replace"), identity.hex()
 
 
 def _holding(ranges: list[tuple[int, int, int]], address: int) -> list[int]:

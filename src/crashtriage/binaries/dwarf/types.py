@@ -26,7 +26,7 @@ class Types:
     """The types of one file, each read once."""
 
     def __init__(self) -> None:
-        self._read: dict[int, DwarfType] = {}
+        self._read: dict[tuple[object, int], DwarfType] = {}
         self._definitions: dict[str | None, Entry | None] = {}
 
     def of(self, holder: Entry) -> "DwarfType | None":
@@ -34,7 +34,7 @@ class Types:
         entry = holder.type
         if entry is None:
             return None
-        return self._read.setdefault(entry.unit.offset + entry.position, DwarfType(self, entry))
+        return self._read.setdefault((entry.unit, entry.position), DwarfType(self, entry))
 
     def definition(self, declaration: Entry) -> Entry | None:
         """Compilers describe a class only in the unit that has its constructor or its vtable."""

@@ -5,7 +5,7 @@ import re
 import struct
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from crashtriage import limits
 from crashtriage.binaries.image import Segment
 from crashtriage.binaries.window import Data, part_of
 from crashtriage.integers import align_down
+from crashtriage.model import base_name
 
 MAGIC = b"\x7fELF"
 # What reading a damaged structure can raise, in pyelftools or in our own readers.
@@ -29,6 +30,10 @@ _ZLIB, _ZSTD = 1, 2
 _build_id_note = re.compile(rb"\x04\0\0\0(?P<size>[\x04-\x40])\0\0\0\x03\0\0\0GNU\0")
 _HEADER_BYTES = 64
 _USUAL_STRING_BYTES = 512
+
+
+# Gives the files that may be the one that debug information refers to, by its path and, if it has one, its build id.
+Companions = Callable[[str, str | None], Iterable["Elf"]]
 
 
 class Section(NamedTuple):
@@ -80,6 +85,9 @@ class Elf:
 
     def __init__(self, data: Data, label: str) -> None:
         self.label = label
+        self.name = base_name(label.rpartition("!")[2])
+        # Whoever has found this file knows where to look for those that go with it.
+        self.companions: Companions = lambda path, build_id: ()
         self.data = part_of(data, 0, len(data))
         self.damage: str | None = None
         self._file = _Headers(io.BytesIO(data[:_HEADER_BYTES]))
@@ -201,6 +209,13 @@ class Elf:
         for segment in self.segments:
             if 0 <= (skip := address - segment.address) < segment.size:
                 return self._slice(segment.offset + skip, min(size, segment.size - skip))
+        return b""
+
+    def loaded_from(self, address: int) -> Data:
+        """The loaded image from there to the end of its segment."""
+        for segment in self.segments:
+            if 0 <= (skip := address - segment.address) < segment.size:
+                return part_of(self.data, segment.offset + skip, segment.size - skip)
         return b""
 
     def words(self, address: int, size: int) -> list[int]:

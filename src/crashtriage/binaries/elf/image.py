@@ -10,18 +10,23 @@ from crashtriage.binaries.elf import symtab, unwind
 from crashtriage.binaries.elf.dynamic import Dynamic
 from crashtriage.binaries.elf.file import DAMAGE, Elf
 from crashtriage.binaries.elf.symtab import SymbolTable
-from crashtriage.binaries.image import Image, Region, SlotTarget, Symbol
+from crashtriage.binaries.image import Image, Part, Region, SlotTarget, Symbol
 from crashtriage.errors import reason
 from crashtriage.model import Location, Notice, SymbolState
+from crashtriage.model.registers import REGISTER_FILES
 
 if TYPE_CHECKING:
+    from crashtriage.binaries.elf.frame_tables import FrameTables
+    from crashtriage.binaries.frame_rules import FrameRule
     from crashtriage.binaries.source import Function
 
 T = TypeVar("T")
 
 
 class ElfImage(Image):
-    def __init__(self, copies: list[Elf]) -> None:
+    """`symbol_file` is the same build in another format. Its addresses count from where this one is loaded."""
+
+    def __init__(self, copies: list[Elf], symbol_file: Image | None = None) -> None:
         self._copies = sorted(copies, key=lambda elf: (not elf.has(".debug_info"), not elf.has(".symtab")))
         self._richest = self._copies[0]
         undamaged_first = sorted(copies, key=lambda elf: bool(elf.damage))
@@ -32,6 +37,19 @@ class ElfImage(Image):
         self.has_code, self.is_fixed, self.segments = loadable.has_code, loadable.is_fixed, loadable.segments
         self._dwarf = Dwarf(self._richest) if self._richest.has(".debug_info") else None
         self._located: dict[int, tuple[list[Location], SymbolState]] = {}
+        self._symbol_file = symbol_file
+        self._joined: dict[Image, Image] = {}
+        held: dict[Part, object] = {"code": self.has_code, "names": self._dwarf or symbol_file}
+        self.lacks = frozenset(part for part in held if not held[part])
+
+    def joined_with(self, other: Image) -> Image:
+        if other not in self._joined:
+            if isinstance(other, ElfImage):
+                copies = list(dict.fromkeys(self._copies + other._copies))
+                self._joined[other] = ElfImage(copies, self._symbol_file or other._symbol_file)
+            else:
+                self._joined[other] = ElfImage(self._copies, self._symbol_file or other)
+        return self._joined[other]
 
     def locate(self, address: int) -> tuple[list[Location], SymbolState]:
         if address not in self._located:
@@ -40,10 +58,22 @@ class ElfImage(Image):
 
     def symbol_at(self, address: int) -> Symbol | None:
         found = (self._guarded(self._richest, "symbol table", partial(table.at, address)) for table in self._tables)
-        return next(filter(None, found), None)
+        symbol = next(filter(None, found), None)
+        if not symbol and self._symbol_file and (listed := self._symbol_file.symbol_at(address - self.first_address)):
+            # A .sym file does not say which functions are Thumb code, and a wrong guess would spoil the decoding.
+            return None if self.arch == "arm" else listed._replace(address=listed.address + self.first_address)
+        return symbol
 
     def symbols(self) -> list[Symbol]:
         return self._symbols
+
+    def names_at(self, address: int) -> list[str]:
+        def read(symbol: Symbol) -> list[str]:
+            return [name.partition("@")[0] for table in self._tables for name in table.names_from(symbol.address)]
+
+        if not (symbol := self.symbol_at(address)):
+            return []
+        return self._guarded(self._richest, "symbol table", partial(read, symbol)) or [symbol.name]
 
     def variables_named(self, names: tuple[str, ...]) -> list[int]:
         def read() -> list[int]:
@@ -90,6 +120,21 @@ class ElfImage(Image):
     def unwind_range(self, address: int) -> range | None:
         return self._guarded(self._loadable, "unwind table", lambda: unwind.range_at(self._loadable, address))
 
+    def frame_rule(self, address: int) -> "FrameRule | None":
+        lookups = [(tables.elf, tables.exact_rule) for tables in self._frame_tables]
+        lookups += [(tables.elf, tables.arm_rule) for tables in self._frame_tables]
+        for elf, look_up in lookups:
+            if rule := self._guarded(elf, "unwind table", partial(look_up, address)):
+                return rule
+        return self._symbol_file.frame_rule(address - self.first_address) if self._symbol_file else None
+
+    @cached_property
+    def _frame_tables(self) -> "list[FrameTables]":
+        from crashtriage.binaries.elf.frame_tables import FrameTables
+
+        registers, copies = REGISTER_FILES.get(self.arch or ""), dict.fromkeys([self._loadable, self._richest])
+        return [FrameTables(elf, registers) for elf in copies] if registers else []
+
     @cached_property
     def function_starts(self) -> list[int]:
         # The tables know their addresses without reading any name.
@@ -100,6 +145,10 @@ class ElfImage(Image):
             if region := table.region_at(address):
                 return region
         return None
+
+    def dynamic_address(self) -> int | None:
+        segment = self._loadable.program("PT_DYNAMIC")
+        return segment.address if segment else None
 
     def constructors(self) -> list[int]:
         return self._guarded(self._loadable, "list of constructors", lambda: self._dynamic.constructors()) or []
@@ -162,6 +211,11 @@ class ElfImage(Image):
 
     def _locate(self, address: int) -> tuple[list[Location], SymbolState]:
         found, state = self._locate_in_dwarf(address)
+        if not found and self._symbol_file:
+            listed = self._symbol_file.locate(address - self.first_address)
+            self.notices += [notice for notice in self._symbol_file.notices if notice not in self.notices]
+            if listed[0]:
+                return listed
         # The symbol has the full signature even where the DWARF is only line tables, which have bare names.
         if symbol := self.symbol_at(address):
             outermost = found.pop() if found else Location(None, None, None)
@@ -175,11 +229,11 @@ class ElfImage(Image):
         if not dwarf:
             return [], "symtab"
         found = self._guarded(self._richest, "DWARF", lambda: dwarf.locations(address)) or []
-        if dwarf.unsupported:
-            text = f"{self.names_label}: {dwarf.unsupported} cannot be read, so names come from the symbol table"
+        if dwarf.missing:
+            text = f"{self.names_label}: {dwarf.missing} was not found, so some names and inlines are missing"
             if (notice := Notice("unsupported-dwarf", text)) not in self.notices:
                 self.notices.append(notice)
-        is_from_dwarf = found and (found[-1].function or not dwarf.unsupported)
+        is_from_dwarf = found and (found[-1].function or not dwarf.missing)
         return found, "dwarf" if is_from_dwarf else "symtab"
 
 

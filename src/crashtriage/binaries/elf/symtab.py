@@ -1,7 +1,7 @@
 """Function symbols, from .symtab, MiniDebugInfo and .dynsym."""
 
 import lzma
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property, partial
 from operator import itemgetter
@@ -68,6 +68,11 @@ class SymbolTable:
             return None
         is_in_one_section = any(start in code and address in code for code in self._code_ranges)
         return self._symbol(nearest[-1]) if is_in_one_section else None
+
+    def names_from(self, start: int) -> list[str]:
+        """Of the functions that begin there."""
+        aliases = self._functions[bisect_left(self.starts, start) : bisect_right(self.starts, start)]
+        return [self._symbol(function).name for function in aliases]
 
     def region_at(self, address: int) -> Region | None:
         index = bisect_right(self._regions, address, key=itemgetter(0))

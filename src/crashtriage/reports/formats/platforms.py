@@ -41,6 +41,8 @@ def platform_of(crash: Crash) -> Platform:
     """Linux, unless something shows another. A native source file's path is the build machine's, so it is ignored."""
     if known := _PLATFORMS_BY_FORMAT.get(crash.format) or crash.facts.system:
         return known
+    if crash.facts.platform != "linux":
+        return crash.facts.platform  # A minidump states it.
     paths = {frame.path or frame.module for frame in crash.frames} | {frame.file for frame in crash.script_frames}
     if by_path := _first_shown(_PATHS, "\n".join(filter(None, paths))):
         return by_path

@@ -51,7 +51,7 @@ def joined(earlier: Report, later: Report, *, first_wins: bool) -> Report:
     if not is_repeat:
         crash.log = _all_lines(crash.log, other.log, same_document)[-2 * limits.REPORT_ITEMS :]
         crash.log_after = _all_lines(crash.log_after, other.log_after, same_document)[: limits.REPORT_ITEMS]
-    _join_facts(crash, other)
+    join_facts(crash, other)
     return kept._replace(
         is_crash=kept.is_crash or spare.is_crash,
         is_complete=kept.is_complete or spare.is_complete,
@@ -101,7 +101,7 @@ def _all_lines(kept: list[Line], spare: list[Line], same_document: bool) -> list
     return sorted(by_text.values(), key=lambda line: (line.number or 0, line.position))
 
 
-def _join_facts(crash: Crash, other: Crash) -> None:
+def join_facts(crash: Crash, other: Crash) -> None:
     """A fact that is a line becomes the first of the joined statements that either copy gave for it."""
     for field in fields(crash.facts):
         known = [fact for fact in (getattr(crash.facts, field.name), getattr(other.facts, field.name)) if fact]

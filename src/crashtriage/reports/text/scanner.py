@@ -31,11 +31,11 @@ _TIME_FIELD_BYTES = 48
 class Scanner:
     """Takes one document in chunks, and gives its reports as they end."""
 
-    def __init__(self, source: Source, *, keeps_all_stacks: bool = False) -> None:
+    def __init__(self, source: Source, *, keeps_all_stacks: bool = False, first_line: int = 1) -> None:
         self._splitter = Splitter(source, keeps_all_stacks)
         self._transport = Transport()
         self._unfinished_line = b""
-        self._next_line_number = 1
+        self._next_line_number = first_line
         self._bytes_before = 0
         # The end of the noise that was last skipped, which becomes the log of the next report.
         self._skipped = b""

@@ -14,6 +14,8 @@ def blocked_thread(crash: Crash) -> Iterator[Finding]:
     """One stack cannot show that the wait never ends, so this is only a lead."""
     if crash.signal.name or crash.message or crash.facts.cpu_exception or questions.is_abort(crash):
         return
+    if crash.facts.waits:
+        return  # The lock's holder is known, which tells more.
     frames = questions.frames_above_blame(crash)
     top = crash.frames[:_DEEPEST_WAIT]
     if (wait := questions.frame_among(top, "lock_waits")) and wait.is_in_handler:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from crashtriage.model import Confidence, Crash, Evidence
+from crashtriage.integers import align_up
+from crashtriage.model import Confidence, Crash, Evidence, Mapping
 from crashtriage.names import Cycle, recursion
 from crashtriage.rules import phrases, questions
 from crashtriage.rules.finding import Finding
@@ -118,6 +119,17 @@ def _is_inside_frame(crash: Crash, address: int) -> bool:
     return bottom <= address < top <= bottom + _LARGEST_STACK
 
 
+def _stack_above_guard(crash: Crash, address: int) -> Mapping | None:
+    """The stack's mapping, if the address lies just under it and the stack pointer has come that far too."""
+    here, sp = crash.mapping_at(address), crash.untagged(crash.sp or 0)
+    # The main thread's stack has only a gap under it.
+    stack = crash.mapping_at(here.end if here else align_up(address + 1, questions.NULL_PAGE))
+    if not stack or stack.permissions != "rw-" or (here and here.permissions != "---") or stack.name.startswith("/"):
+        return None
+    is_within_frame = -_AT_STACK_POINTER <= address - sp <= _LARGEST_FRAME
+    return stack if is_within_frame else None
+
+
 def _sign_in_fault(crash: Crash) -> Sign | None:
     address, access = questions.fault_address(crash), crash.access
     if probe := questions.frame_among(questions.frames_above_blame(crash)[:1], "stack_probes"):
@@ -126,6 +138,10 @@ def _sign_in_fault(crash: Crash) -> Sign | None:
         distance = address - crash.untagged(crash.sp)
         side = f"{abs(distance):,} bytes {'above' if distance > 0 else 'below'}" if distance else "at"
         evidence = [Evidence(f"the fault address is {side} the stack pointer", crash.signal.report_line)]
+        if stack := _stack_above_guard(crash, address):
+            size = phrases.in_bytes(stack.end - stack.start)
+            guard = Evidence(f"it is in the guard page under the thread's stack, which has {size}", stack.report_line)
+            return "confirmed", [*evidence, guard]
         if abs(distance) <= _AT_STACK_POINTER:
             return "confirmed", evidence
         if distance >= questions.NULL_PAGE and _is_inside_frame(crash, address):

@@ -22,6 +22,7 @@ _POISONS = {
 }
 _LARGEST_MEMBER_OFFSET = 1024
 _WIDEST_ACCESS = 64
+_LARGEST_GUARD = 1 << 16
 _DEALLOCATORS = ("deallocators", "system_deallocators")
 _DATA_MAPPING = r"\[(?:heap|anon:(?:scudo:|libc_malloc))"
 _large_heap_block = re.compile("scudo:secondary|libc_malloc|GWP-ASan")
@@ -76,11 +77,15 @@ def smashed_stack(crash: Crash) -> Iterator[Finding]:
     nameless = [frame for frame in crash.frames if frame.pc and not frame.function and not frame.module]
     texts = [(frame, text) for frame in nameless if (text := pointers.as_text(frame.pc or 0, crash.pointer_bits))]
     # Past the end of a stack that it cannot follow, a debugger prints any data as frames.
-    if len(texts) < 2 or not questions.is_fault(crash) or texts[0][0] is not nameless[0]:
+    is_certain = bool(texts) and texts[0][0].trust in ("context", "cfi")
+    if (len(texts) < 2 and not is_certain) or not questions.is_fault(crash) or texts[0][0] is not nameless[0]:
         return
     first = texts[0][0]
     victim = crash.frames[max(crash.frames.index(first) - 1, 0)]
-    if victim is first or (victim.line and not victim.is_runtime):
+    # With no stack under it, a pc made of text may as well have come from a function pointer.
+    if len(texts) < 2 and victim is first:
+        return
+    if victim is first or (victim.line and not victim.is_runtime) or is_certain:
         shown = phrases.text_from_memory(crash, "".join(text for _, text in texts[:4]))
         where = f" in {phrases.place_of(victim)}" if victim is not first else ""
         summary = f"A buffer on the stack{where} was overrun: the return addresses are overwritten with {shown}."
@@ -141,16 +146,20 @@ def heap_damage(crash: Crash) -> Iterator[Finding]:
 
 
 def guard_page(crash: Crash) -> Iterator[Finding]:
-    """A fault just past a heap block that has a mapping to itself."""
+    """A fault just past a block that has a mapping to itself."""
     address = questions.fault_address(crash) if crash.signal.name == "SIGSEGV" else None
     if address is None:
         return
     here, block = crash.mapping_at(address), crash.mapping_at(address - _WIDEST_ACCESS)
     is_guard = not here or here.permissions == "---"
-    if is_guard and block and block.permissions == "rw-" and _large_heap_block.search(block.name):
-        summary = (
-            f"{phrases.access_noun(crash)}{phrases.where(crash)} ran off the end of a heap block, onto the guard page "
-            "behind it."
-        )
-        shown = Evidence(f"the address is {address - block.end} bytes past the end of {block.name}", block.report_line)
+    if not is_guard or not block or block.permissions != "rw-":
+        return
+    # An allocator that reserves much and hands it out bit by bit has forbidden pages too, but not just one or two.
+    is_fenced = not block.name and here is not None and here.end - here.start <= _LARGEST_GUARD
+    if _large_heap_block.search(block.name) or is_fenced:
+        noun = "a heap block" if block.name else "a block of memory"
+        access = f"{phrases.access_noun(crash)}{phrases.where(crash)}"
+        summary = f"{access} ran off the end of {noun}, onto the guard page behind it."
+        name = block.name or f"the mapping at {block.start:#x}"
+        shown = Evidence(f"the address is {address - block.end} bytes past the end of {name}", block.report_line)
         yield Finding("buffer-overflow", "likely", summary, [*phrases.access_evidence(crash), shown])

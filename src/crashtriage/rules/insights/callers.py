@@ -1,8 +1,18 @@
-"""For a frame with no name, what its own code tells, and the nearest caller that has one."""
+"""How sure the blamed frame is and, if it has no name, what its code tells and the nearest caller that has one."""
 
 from crashtriage.model import Crash
 from crashtriage.rules import ownership, phrases, questions
 from crashtriage.rules.insights.insight import Insight
+
+
+def by_scanning(crash: Crash) -> Insight | None:
+    blamed = crash.blamed_frame
+    if not blamed or blamed.trust != "scan":
+        return None
+    has_libraries = all(frame.elf_address is not None for frame in crash.frames[: crash.blame] if frame.module)
+    return Insight(
+        "That place was found by scanning the stack, so it may be wrong.", [], [] if has_libraries else ["@libraries"]
+    )
 
 
 def what_it_uses(crash: Crash) -> Insight | None:

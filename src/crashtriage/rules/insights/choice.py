@@ -62,5 +62,9 @@ _INSIGHTS: tuple[Callable[[Crash, Finding], Insight | None], ...] = (
 def insights(crash: Crash, finding: Finding, most: int) -> list[Insight]:
     """Up to `most`, and then where the script or the nearest named caller was."""
     found = islice(filter(None, (insight(crash, finding) for insight in _INSIGHTS)), most)
-    whereabouts = [callers.what_it_uses(crash), scripts.script_line(crash, finding) or callers.nearest_name(crash)]
+    whereabouts = [
+        callers.by_scanning(crash),
+        callers.what_it_uses(crash),
+        scripts.script_line(crash, finding) or callers.nearest_name(crash),
+    ]
     return [*found, *filter(None, whereabouts)]

@@ -64,3 +64,12 @@ FAIL_FAST_REASONS = {
     8: "FAST_FAIL_RANGE_CHECK_FAILURE",
     10: "FAST_FAIL_GUARD_ICALL_CHECK_FAILURE",
 }
+
+
+def status_of(code: int) -> Status:
+    return STATUSES.get(code, Status("Exception", None))
+
+
+def statement_of(code: int) -> str:
+    """It is worded alike for all tools, so that one rule serves them and their reports can be merged."""
+    return f"{status_of(code).name} ({code:#010x})"

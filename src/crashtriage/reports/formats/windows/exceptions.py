@@ -41,10 +41,9 @@ def is_processor_fault(code: int) -> bool:
 
 
 def set_exception(reader: Reader, line: Line, code: int) -> None:
-    """The statement is worded alike for all tools, so that one rule serves them and their reports can be merged."""
-    status = codes.STATUSES.get(code, codes.Status("Exception", None))
+    status = codes.status_of(code)
     reader.crash.signal = signals.signal_at(line, status.signal)
-    reader.add_statement(line, f"{status.name} ({code:#010x})", is_message=status.is_message)
+    reader.add_statement(line, codes.statement_of(code), is_message=status.is_message)
     reader.is_crash = True
 
 

@@ -1,0 +1,1 @@
+"""Finds the frames of a stopped thread."""

@@ -1,0 +1,167 @@
+"""Walks a thread's stack, by the surest means that each frame allows."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from crashtriage.binaries.frame_rules import FrameRule
+from crashtriage.dumps.address_space import AddressSpace
+from crashtriage.dumps.unwinding import guesses
+from crashtriage.dumps.unwinding.calls import calls_function_at, may_be_return_address
+from crashtriage.dumps.unwinding.signal_frames import SignalFrame, SignalFrames
+from crashtriage.model import Trust
+from crashtriage.model.registers import Registers
+
+# These begin a thread. Not every C library says so in its unwind tables.
+_OUTERMOST = frozenset("""
+    _start _start_c _dl_start_user clone __clone clone3 __clone3 thread_start __start_thread __bionic_clone
+    __start_context runtime.goexit runtime.goexit.abi0 RtlUserThreadStart
+""".split())  # fmt: skip
+_GUESSES = ("frame-pointer", "scan")
+_ENTRY_CODE_BYTES = 64
+_CANDIDATES_WEIGHED = 8
+_RULES_KEPT = 1 << 14
+
+
+class Unwound(NamedTuple):
+    """A frame. With the trust "context" its pc is exact, and otherwise it is a return address."""
+
+    registers: Registers
+    trust: Trust
+    # Set for the trampoline that a signal's handler returns to.
+    signal_frame: SignalFrame | None = None
+
+
+class Walker:
+    """For the threads of one process. `entry` is where its program began."""
+
+    def __init__(self, space: AddressSpace, entry: int | None, *, has_frame_pointers: bool = True) -> None:
+        self._space = space
+        self._file = space.registers
+        self._entry = entry
+        self._has_frame_pointers = has_frame_pointers
+        self.signal_frames = SignalFrames(space)
+        self._rule_at = lru_cache(_RULES_KEPT)(self._look_up_rule)
+
+    def walk(self, registers: Registers) -> Iterator[Unwound]:
+        """Innermost first. A damaged stack may never end."""
+        frame: Unwound | None = Unwound(registers, "context")
+        # Only a signal's frame can lead back down the stack, and so round in a circle.
+        passed_signals: set[int] = set()
+        while frame:
+            sp = frame.registers[self._file.sp]
+            found = self.signal_frames.at(self._pc(frame.registers), sp, is_exact=frame.trust not in _GUESSES)
+            if found and sp not in passed_signals:
+                passed_signals.add(sp)
+                yield frame._replace(signal_frame=found)
+                frame = Unwound(found.registers, "context")
+            else:
+                yield frame
+                frame = self._caller(frame)
+
+    def _pc(self, registers: Registers) -> int:
+        return self._space.code_address(registers[self._file.pc])
+
+    def _look_up_rule(self, address: int) -> FrameRule | None:
+        place = self._space.place_of(address)
+        return place.image.frame_rule(place.address) if place and place.image else None
+
+    def _caller(self, frame: Unwound) -> Unwound | None:
+        is_exact = frame.trust == "context"
+        # A call can be the last instruction of its function, so the address behind it may be another function's.
+        address = self._pc(frame.registers) - (0 if is_exact else 1)
+        # AArch64's compilers put a frame's record at either end of it, so a guess tells no stack pointer for a rule.
+        is_guessed = frame.trust in _GUESSES
+        if (
+            is_guessed
+            and self._space.arch == "arm64"
+            and (chained := guesses.by_frame_pointer(self._space, frame.registers))
+        ):
+            return Unwound(chained, "frame-pointer")
+        rule = self._rule_at(address)
+        caller = self._by_rule(rule, frame.registers) if rule else None
+        if rule and caller:
+            if not caller[self._file.pc]:
+                return None
+            # ARM's own table is wrong inside a prologue, so there its answer is checked.
+            is_doubtful = (is_guessed or (is_exact and self._space.arch == "arm")) and not self._is_plausible(caller)
+            if (rule.is_signal_frame or self._is_above(caller, frame)) and not is_doubtful:
+                return Unwound(caller, "context" if rule.is_signal_frame else "cfi")
+        # On x86 a function may use that register for anything.
+        has_chain_ended = (
+            self._file.link and frame.trust == "frame-pointer" and not frame.registers.get(self._file.frame_pointer, 1)
+        )
+        return None if has_chain_ended or self._is_outermost(address) else self._guessed(frame, address)
+
+    def _by_rule(self, rule: FrameRule, registers: Registers) -> Registers | None:
+        try:
+            changed = rule.caller(registers, self._space.memory.word_at)
+        except (LookupError, ValueError):
+            return None
+        caller = registers | changed
+        if self._file.link not in changed:
+            caller.pop(self._file.link or "", None)
+        caller[self._file.sp] %= 1 << 8 * self._file.word_size
+        return caller
+
+    def _is_above(self, caller: Registers, frame: Unwound) -> bool:
+        """A stack grows down. Only a function that has called no other can have left it untouched."""
+        growth = caller[self._file.sp] - frame.registers[self._file.sp]
+        return growth > 0 or (growth == 0 and frame.trust == "context")
+
+    def _is_outermost(self, address: int) -> bool:
+        is_at_entry = self._entry is not None and 0 <= address - self._entry < _ENTRY_CODE_BYTES
+        return self._space.symbol_at(address) in _OUTERMOST or (is_at_entry and not self._space.symbol_at(address))
+
+    def _is_plausible(self, caller: Registers) -> bool:
+        """It returns behind a call, or to a trampoline."""
+        pointer, sp = caller[self._file.pc], caller[self._file.sp]
+        return may_be_return_address(self._space, pointer) or bool(self.signal_frames.at(self._pc(caller), sp))
+
+    def _guessed(self, frame: Unwound, address: int) -> Unwound | None:
+        space, registers = self._space, frame.registers
+        chained = guesses.by_frame_pointer(space, registers) if self._has_frame_pointers else None
+        if frame.trust == "context" and (caller := guesses.just_called(space, registers)):
+            if not space.may_be_code(address):
+                return Unwound(caller, "link")
+            if not self._is_stale_link(caller, chained, address):
+                return Unwound(caller, "link" if self._file.link else "scan")
+        if not chained:
+            return next((Unwound(caller, "scan") for caller in self._scanned(registers, address)), None)
+        if skipped := self._skipped_by(chained, registers, address):
+            return Unwound(skipped, "scan")
+        return Unwound(chained, "frame-pointer")
+
+    def _scanned(self, registers: Registers, address: int) -> list[Registers]:
+        """The likeliest first: those that call this very function, and last those that call another."""
+        found = filter(self._leads_on, guesses.by_scanning(self._space, registers))
+
+        def rank(caller: Registers) -> int:
+            return (True, None, False).index(calls_function_at(self._space, caller[self._file.pc], address))
+
+        return sorted(islice(found, _CANDIDATES_WEIGHED), key=rank)
+
+    def _skipped_by(self, chained: Registers, registers: Registers, address: int) -> Registers | None:
+        """x86 libraries seldom keep a frame pointer, so in one that we lack, it may still be its caller's."""
+        file, place = self._file, self._space.place_of(address)
+        if not place or place.image or file.link:
+            return None
+        for caller in self._scanned(registers, address):
+            owner = self._space.place_of(self._pc(caller))
+            is_its_call = calls_function_at(self._space, caller[file.pc], address) is not False
+            if caller[file.sp] < chained[file.sp] and owner and owner.image and is_its_call:
+                return caller | {file.frame_pointer: registers[file.frame_pointer]}
+        return None
+
+    def _is_stale_link(self, caller: Registers, chained: Registers | None, address: int) -> bool:
+        """The function has saved its return address already, or the link register is left from a call of its own."""
+        symbol = self._space.symbol_at(address)
+        is_saved = chained is not None and self._pc(chained) == self._pc(caller)
+        return is_saved or (bool(symbol) and symbol == self._space.symbol_at(self._pc(caller) - 1))
+
+    def _leads_on(self, caller: Registers) -> bool:
+        """A return address that an earlier call has left is seldom a whole frame below another."""
+        rule = self._rule_at(self._pc(caller) - 1)
+        outer = self._by_rule(rule, caller) if rule and self._space.arch != "arm64" else None
+        return not outer or not outer[self._file.pc] or self._is_plausible(outer)
