@@ -26,8 +26,8 @@ MAY_IMPORT = {
     "documents": {"inputs", "reports", "dumps"},
     "gate": {"binaries.image", "binaries.files", "binaries.disk", "isa"},
     "dumps": {"reports.formats.android.facts", "reports.formats.frames", "reports.formats.windows.codes"}
-    | {"binaries", "inputs.seekable", "isa.calls", "isa.decoder"},
-    "binaries": {"inputs.zips", "inputs.kinds", "inputs.decompression", "inputs.seekable"},
+    | {"binaries", "inputs.seekable", "isa.calls"},
+    "binaries": {"inputs.zips", "inputs.kinds", "inputs.decompression", "inputs.seekable", "inputs.spool"},
     "symbols": {"binaries", "inputs.encoding"},
     "isa": {"binaries.image", "inputs.encoding"},
     "hints": {"binaries.image", "binaries.demangle", "isa"},

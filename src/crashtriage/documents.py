@@ -8,20 +8,19 @@ from crashtriage import limits
 from crashtriage.errors import InputError, OnError, OnWarning, our_fault, reason
 from crashtriage.inputs.files import are_twins, open_bytes
 from crashtriage.inputs.kinds import ARCHIVES, DUMPS, NO_REPORTS, binary_kind, identify
+from crashtriage.inputs.seekable import Seekable
 from crashtriage.inputs.unpacking import Document
 from crashtriage.model import Crash, Line, Source
 from crashtriage.reports.merging.merger import Merger
 from crashtriage.reports.report import Report
-from crashtriage.reports.text.scanner import Scanner
-from crashtriage.reports.text.splitter import Splitter
 from crashtriage.reports.times import time_in
 
 if TYPE_CHECKING:
     from crashtriage.dumps.process import StoppedProcess
-    from crashtriage.inputs.seekable import Seekable
 
 # A stopped process must be examined before the next is asked for, since its dump is then closed.
 Found: TypeAlias = "Crash | StoppedProcess"
+_DUMP_HEAD_BYTES = 64
 _LONGEST_STEP_SECONDS = 0.05
 
 
@@ -65,7 +64,7 @@ def read_pipe(source: Source, chunks: Iterator[bytes], caller: Caller, *, live: 
         if (data := _whole(source, chunks, limits.NESTED_ARCHIVE_BYTES, caller.on_error)) is not None:
             yield from read_documents(open_bytes(source, data, caller.on_error), caller)
     elif kind in DUMPS:
-        from crashtriage.inputs.seekable import Arriving
+        from crashtriage.inputs.spool import Arriving
 
         yield from _read_dump(source, Arriving(chunks), caller)
     elif kind == "verdicts":
@@ -103,12 +102,13 @@ def _read_document(
             raise KeyboardInterrupt
 
 
-def _read_dump(source: Source, file: "Seekable", caller: Caller) -> Iterator["StoppedProcess"]:
-    from crashtriage.dumps.linux.core import read_core
-    from crashtriage.dumps.minidump.reader import read_minidump
-
+def _read_dump(source: Source, file: Seekable, caller: Caller) -> Iterator["StoppedProcess"]:
     try:
-        process = (read_minidump if binary_kind(file.read(0, 64)) == "minidump" else read_core)(source, file)
+        if binary_kind(file.read(0, _DUMP_HEAD_BYTES)) == "minidump":
+            from crashtriage.dumps.minidump.reader import read_minidump as read
+        else:
+            from crashtriage.dumps.linux.core import read_core as read
+        process = read(source, file)
     except (ValueError, OSError) as error:
         caller.on_error(InputError(source.name, reason(error)))
     else:
@@ -139,6 +139,8 @@ def _read_protobuf_tombstone(source: Source, chunks: Iterator[bytes], on_error: 
 
 def _read_json_report(source: Source, chunks: Iterator[bytes], on_error: OnError) -> Iterator[Report]:
     """Such a file may have all its threads on one line, which the scanner would cut. It has no prefixes to undo."""
+    from crashtriage.reports.text.splitter import Splitter
+
     text = (_whole(source, chunks, limits.JSON_REPORT_BYTES, on_error) or b"").decode("utf-8", "replace")
     splitter = Splitter(source, keeps_all_stacks=False)
     for number, line in enumerate(text.replace("\t", " ").split("\n"), start=1):
@@ -148,6 +150,8 @@ def _read_json_report(source: Source, chunks: Iterator[bytes], on_error: OnError
 
 
 def _read_text(source: Source, chunks: Iterator[bytes]) -> Iterator[Report]:
+    from crashtriage.reports.text.scanner import Scanner
+
     scanner = Scanner(source)
     try:
         for chunk in chunks:
@@ -159,6 +163,8 @@ def _read_text(source: Source, chunks: Iterator[bytes]) -> Iterator[Report]:
 
 
 def _read_piped_text(source: Source, chunks: Iterator[bytes], live: bool, on_warning: OnWarning) -> Iterator[Crash]:
+    from crashtriage.reports.text.scanner import Scanner
+
     scanner, merger = Scanner(source), Merger(is_pipe=True, is_live=live, on_warning=on_warning)
     # This clock stands still while a crash is analyzed and printed, or that delay would end reports that go on.
     clock, interrupt = 0.0, None

@@ -10,7 +10,7 @@ from crashtriage.binaries.window import Window
 from crashtriage.errors import reason
 from crashtriage.inputs.decompression import decompressing, up_to_the_damage
 from crashtriage.inputs.kinds import COMPRESSED, binary_kind
-from crashtriage.inputs.seekable import Spool
+from crashtriage.inputs.spool import Spool
 
 DEB_MAGIC = b"!<arch>\ndebian-binary"
 _CHUNK_BYTES = 1 << 20

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, overload
+from typing import overload
 
-if TYPE_CHECKING:
-    from crashtriage.inputs.seekable import Seekable
+from crashtriage.inputs.seekable import Seekable
 
 _BLOCK_BYTES = 16 * 1024
 _BLOCKS_KEPT = 512
@@ -17,14 +16,14 @@ class Window:
     a loop over many bytes should take a slice first. Indexes cannot be negative.
     """
 
-    def __init__(self, file: "Seekable", block: Callable[[int], bytes], start: int, size: int) -> None:
+    def __init__(self, file: Seekable, block: Callable[[int], bytes], start: int, size: int) -> None:
         self._file = file
         self._block = block
         self._start = start
         self._size = size
 
     @classmethod
-    def onto(cls, file: "Seekable") -> "Window":
+    def onto(cls, file: Seekable) -> "Window":
         """The whole file. Its parts share the blocks that were read last."""
 
         @lru_cache(maxsize=_BLOCKS_KEPT)

@@ -2,12 +2,10 @@
 
 from bisect import bisect_right
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from crashtriage.inputs.seekable import Seekable
 from crashtriage.model.memory import Memory
-
-if TYPE_CHECKING:
-    from crashtriage.inputs.seekable import Seekable
 
 PAGE = 4096
 _PAGES_KEPT = 1024
@@ -25,7 +23,7 @@ class Range(NamedTuple):
 class DumpedMemory:
     """A `Memory` that reads only what it is asked for."""
 
-    def __init__(self, file: "Seekable", ranges: list[Range]) -> None:
+    def __init__(self, file: Seekable, ranges: list[Range]) -> None:
         self._file = file
         self._ranges: list[Range] = []
         # A minidump has small ranges inside large ones.

@@ -4,15 +4,13 @@ import io
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import IO, TYPE_CHECKING, NamedTuple, cast
+from typing import IO, NamedTuple, cast
 
 from crashtriage import limits
 from crashtriage.errors import InputError, OnError, reason
 from crashtriage.inputs.kinds import ARCHIVES, COMPRESSED, DUMPS, NO_REPORTS, UNSUPPORTED_ARCHIVES, binary_kind
+from crashtriage.inputs.seekable import InPlace, Seekable
 from crashtriage.model import Source
-
-if TYPE_CHECKING:
-    from crashtriage.inputs.seekable import Seekable
 
 # Small enough to stay in the processor's cache through the several passes over it.
 CHUNK_BYTES = 1 << 20
@@ -25,7 +23,7 @@ class Document(NamedTuple):
     source: Source
     chunks: Iterator[bytes]
     # A core or a minidump, which is read here and there, has this in place of chunks.
-    dump: "Seekable | None" = None
+    dump: Seekable | None = None
 
 
 class Unpacker:
@@ -76,11 +74,11 @@ class Unpacker:
 
     def _dump(self, source: Source, head: bytes, stream: IO[bytes], depth: int) -> Iterator[Document]:
         """A core is mostly zeros, so the usual limits on unpacking would refuse many a real one."""
-        from crashtriage.inputs.seekable import Arriving, InPlace
-
         if not depth and stream.seekable():
             yield Document(source, iter(()), InPlace(stream))
             return
+        from crashtriage.inputs.spool import Arriving
+
         dump = Arriving(self._chunks(source, head, stream), limits.PACKED_DUMP_BYTES - self._dump_bytes)
         self._is_in_dump = True
         yield Document(source, iter(()), dump)

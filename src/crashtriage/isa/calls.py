@@ -55,6 +55,23 @@ def code_address(image: Image, pointer: int) -> int:
     return pointer & ~1 if image.arch == "arm" else pointer
 
 
+def call_before(image: Image, return_address: int, mode: str | None) -> Callee | None:
+    """What the call that returns there goes to. None unless its instruction names the place."""
+    decoder = decoder_for(mode)
+    # x86 calls through the GOT in six bytes, and directly in five.
+    for size in (6, 5) if (mode or "").startswith("x86") else (4,):
+        start = return_address - size
+        if decoder and len(code := image.read(start, size)) == size:
+            operation = decoder.operation(code, start)
+            if (
+                operation.size == size
+                and operation.flow().is_call
+                and any(callee := callee_of(image, operation.flow()))
+            ):
+                return callee
+    return None
+
+
 def callee_of(image: Image, flow: Flow) -> Callee:
     slot = flow.slot
     if flow.target is not None:

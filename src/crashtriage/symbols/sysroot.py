@@ -8,6 +8,7 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from crashtriage.binaries.build_ids import is_same_build
 from crashtriage.binaries.elf.file import DAMAGE, Elf
@@ -17,8 +18,14 @@ from crashtriage.binaries.image import Image
 from crashtriage.symbols.provider import Provider, Search, Wanted
 
 _DEBUG_FOLDER = "/usr/lib/debug"
-# A toolchain's sysroot, or a device's libraries pulled into one folder, need not mirror the recorded paths.
-_USUAL_FOLDERS = ("/", "/lib", "/usr/lib", "/lib64", "/usr/lib64")
+# Crashpad records most libraries by their names alone, and a toolchain's sysroot need not mirror the recorded paths.
+_USUAL_FOLDERS = """
+    / /lib /usr/lib /lib64 /usr/lib64 /usr/local/lib /system/lib /system/lib64 /vendor/lib /vendor/lib64
+    /apex/com.android.runtime/lib/bionic /apex/com.android.runtime/lib64/bionic
+""".split()
+_MULTIARCH = {
+    "x86_64": "x86_64-linux-gnu", "x86": "i386-linux-gnu", "arm64": "aarch64-linux-gnu", "arm": "arm-linux-gnueabihf",
+}  # fmt: skip
 _MOST_LINKS = 40
 
 
@@ -35,27 +42,32 @@ class Sysroot(Provider):
     def find(self, wanted: Wanted) -> Search:
         if not wanted.path:
             return Search([])
-        elsewhere = [f"{folder}/{wanted.module}" for folder in _USUAL_FOLDERS if self._is_explicit]
-        if not self._is_explicit and not wanted.path.startswith("/"):
-            # qemu records a program as it was typed, and its core lies in the folder where that was done.
-            wanted = wanted._replace(path=posixpath.join(os.getcwd(), wanted.path))
-        fitting = [elf for elf in self._opened([wanted.path or "", *elsewhere]) if elf.arch == wanted.arch]
-        if not wanted.build_id:
-            return self._by_name(wanted, fitting)
-        same = [elf for elf in fitting if is_same_build(elf.build_id, wanted.build_id)]
-        if copies := same or list(self._in_debug_folder(wanted.build_id)):
-            return Search([self._image(copies[0], wanted.path or "")], is_proved=True)
-        if fitting:
-            why = f"the crash ran build {wanted.build_id}, but {fitting[0].label} has {fitting[0].build_id or 'none'}"
-            return Search([], state="build-id-mismatch", why=why, is_near_miss=True)
-        return Search([], why=f"build {wanted.build_id} was not found; give it with -s, or its system with --sysroot")
+        recorded = self._at([self._absolute(wanted.path)], wanted)
+        folders = (*_USUAL_FOLDERS, *(f"{lib}/{_MULTIARCH.get(wanted.arch or '')}" for lib in ("/lib", "/usr/lib")))
+        namesakes = chain(recorded, self._at((f"{folder}/{wanted.module}" for folder in folders), wanted))
+        if wanted.build_id:
+            return self._by_build_id(wanted.build_id, wanted.path, namesakes)
+        if found := next(namesakes if self._is_explicit else recorded if wanted.is_running else iter(()), None):
+            return Search([self._image(*found)], is_proved=wanted.is_running)
+        return Search([], why="the dump has no build id for it; give the very file with -s, or --sysroot")
 
-    def _by_name(self, wanted: Wanted, fitting: list[Elf]) -> Search:
-        if fitting and wanted.path and (self._is_explicit or wanted.is_running):
-            return Search([self._image(fitting[0], wanted.path)], is_proved=wanted.is_running)
-        return Search(
-            [], why="the dump has no build id for it; give the very file with -s, or its system with --sysroot"
-        )
+    def _absolute(self, path: str) -> str:
+        """qemu records a program as it was typed, and leaves its core in the folder where that was done."""
+        return path if self._is_explicit else posixpath.join(os.getcwd(), path)
+
+    def _at(self, paths: Iterable[str], wanted: Wanted) -> Iterator[tuple[Elf, str]]:
+        return ((elf, path) for path in paths for elf in self._opened([path]) if elf.arch == wanted.arch)
+
+    def _by_build_id(self, build_id: str, path: str, namesakes: Iterator[tuple[Elf, str]]) -> Search:
+        other = None
+        for elf, its_path in chain(namesakes, ((debug, path) for debug in self._in_debug_folder(build_id))):
+            if is_same_build(elf.build_id, build_id):
+                return Search([self._image(elf, its_path)], is_proved=True)
+            other = other or elf
+        if other:
+            why = f"the crash ran build {build_id}, but {other.label} has {other.build_id or 'none'}"
+            return Search([], state="build-id-mismatch", why=why, is_near_miss=True)
+        return Search([], why=f"build {build_id} was not found; give it with -s, or its system with --sysroot")
 
     def _image(self, elf: Elf, path: str) -> Image:
         if elf not in self._images:

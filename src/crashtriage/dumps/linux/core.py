@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from crashtriage import limits, signals
 from crashtriage.binaries.elf.file import records as rows_in
@@ -11,12 +10,10 @@ from crashtriage.dumps.linux.headers import ProgramHeader
 from crashtriage.dumps.linux.modules import add_modules
 from crashtriage.dumps.memory import DumpedMemory, Range
 from crashtriage.dumps.process import StoppedProcess
+from crashtriage.inputs.seekable import Seekable
 from crashtriage.integers import align_up
 from crashtriage.model import Crash, Mapping, Signal, Source
 from crashtriage.model.frames import Thread
-
-if TYPE_CHECKING:
-    from crashtriage.inputs.seekable import Seekable
 
 _THREAD, _PROCESS, _AUXILIARY_VECTOR, _SIGNAL, _FILES = 1, 3, 6, 0x53494749, 0x46494C45
 _NOTE_HEADER = struct.Struct("<III")
@@ -24,7 +21,7 @@ _MOST_NOTE_SEGMENTS = 16
 _MOST_NOTES = 32 * limits.DUMP_THREADS
 
 
-def read_core(source: Source, file: "Seekable") -> StoppedProcess:
+def read_core(source: Source, file: Seekable) -> StoppedProcess:
     """Raises ValueError if not even a thread's registers can be read."""
     arch, entries = headers.read_headers(file.read)
     crash = Crash(source, "core", arch)
@@ -52,7 +49,7 @@ def read_core(source: Source, file: "Seekable") -> StoppedProcess:
     return StoppedProcess(crash, notes.threads, notes.sender, notes.auxiliary.get(records.AT_ENTRY))
 
 
-def _notes_in(file: "Seekable", segment: ProgramHeader) -> Iterator[tuple[int, bytes]]:
+def _notes_in(file: Seekable, segment: ProgramHeader) -> Iterator[tuple[int, bytes]]:
     """The kind and the content of those that are read. Vector registers, which are not, make up most of the bytes."""
     position, end = segment.offset, segment.offset + segment.file_size
     for _ in range(_MOST_NOTES):

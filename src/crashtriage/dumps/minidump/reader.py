@@ -5,7 +5,6 @@ import struct
 import time
 import uuid
 from itertools import accumulate, islice
-from typing import TYPE_CHECKING
 
 from crashtriage import limits
 from crashtriage.binaries.elf.file import records
@@ -14,15 +13,13 @@ from crashtriage.dumps.memory import DumpedMemory, Range
 from crashtriage.dumps.minidump import annotations, contexts, exceptions, streams
 from crashtriage.dumps.minidump.streams import Streams
 from crashtriage.dumps.process import StoppedProcess
+from crashtriage.inputs.seekable import Seekable
 from crashtriage.model import Crash, Line, Source, base_name
 from crashtriage.model.facts import Platform
 from crashtriage.model.frames import Thread
 from crashtriage.model.memory import Module
 from crashtriage.model.registers import Registers
 from crashtriage.reports.formats.android.facts import release_in
-
-if TYPE_CHECKING:
-    from crashtriage.inputs.seekable import Seekable
 
 _PLATFORMS: dict[int, Platform] = {1: "windows", 2: "windows", 0x8101: "apple", 0x8102: "apple", 0x8203: "android"}
 _FINGERPRINT = r"(?<!\S)[^\s/:]+/[^\s/:]+/[^\s/:]+:[^\s/]+/[^\s/]+/[^\s/:]+:\w+/\S+"
@@ -32,7 +29,7 @@ _HAS_PID = 1
 _CPU_INFO_KEYS = ("features", "flags", "model name", "cpu implementer", "cpu part")
 
 
-def read_minidump(source: Source, file: "Seekable") -> StoppedProcess:
+def read_minidump(source: Source, file: Seekable) -> StoppedProcess:
     """Raises ValueError if not even a thread's registers can be read."""
     try:
         return _Reader(source, file).process()
@@ -41,7 +38,7 @@ def read_minidump(source: Source, file: "Seekable") -> StoppedProcess:
 
 
 class _Reader:
-    def __init__(self, source: Source, file: "Seekable") -> None:
+    def __init__(self, source: Source, file: Seekable) -> None:
         self._file = file
         self._dump = Streams(file)
         processor, platform, description = struct.unpack_from("<H18xII", self._dump.stream(streams.SYSTEM))

@@ -2,13 +2,10 @@
 
 import struct
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from crashtriage import limits
 from crashtriage.binaries.elf.file import records
-
-if TYPE_CHECKING:
-    from crashtriage.inputs.seekable import Seekable
+from crashtriage.inputs.seekable import Seekable
 
 THREADS, MODULES, MEMORY, EXCEPTION, SYSTEM, LARGE_MEMORY, MISCELLANY, THREAD_NAMES = 3, 4, 5, 6, 7, 9, 15, 24
 LINUX_CPU_INFO, LINUX_STATUS, LINUX_MAPS, CRASHPAD = 0x47670003, 0x47670004, 0x47670009, 0x43500001
@@ -19,7 +16,7 @@ _LONGEST_STRING_BYTES = 8192
 class Streams:
     """`is_cut_short` is set once anything has been asked for that lies past the end of the file."""
 
-    def __init__(self, file: "Seekable") -> None:
+    def __init__(self, file: Seekable) -> None:
         self._file = file
         self.is_cut_short = False
         count, directory, self.time = struct.unpack("<8xII4xI", file.read(0, 24))

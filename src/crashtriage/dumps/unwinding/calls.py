@@ -3,8 +3,7 @@
 import struct
 
 from crashtriage.dumps.address_space import AddressSpace
-from crashtriage.isa.calls import callee_of, code_address
-from crashtriage.isa.decoder import decoder_for
+from crashtriage.isa.calls import call_before, code_address
 
 _BYTES_BEFORE = 8
 _CALL, _GROUP_5, _CALL_IN_GROUP_5 = 0xE8, 0xFF, 2
@@ -52,13 +51,9 @@ def calls_function_at(space: AddressSpace, pointer: int, address: int) -> bool |
     """Whether the call before a return address is to the function that holds `address`. None if that is not known."""
     place, inner = space.place_of(space.code_address(pointer)), space.place_of(address)
     mode = "thumb" if space.arch == "arm" and pointer & 1 else space.arch
-    if not place or not place.image or not place.image.has_code or not (decoder := decoder_for(mode)):
+    if not place or not place.image or not (callee := call_before(place.image, place.address, mode)):
         return None
-    size = 5 if space.arch.startswith("x86") else 4
-    call = decoder.operation(place.image.read(place.address - size, size), place.address - size)
-    if call.size != size or not call.flow().is_call:
-        return None
-    name, target = callee_of(place.image, call.flow())
+    name, target = callee
     if name and inner and inner.image and name in inner.image.names_at(inner.address):
         return True
     if target is None:

@@ -35,16 +35,23 @@ def by_frame_pointer(space: AddressSpace, registers: Registers) -> Registers | N
             continue
         with suppress(ValueError):
             saved, pc = space.memory.words(pair, 2)
-            # With no list of mappings, generated code shows only by the chain that goes on through it.
-            may_be_generated = not space.mappings and 0 < saved - pair < _LARGEST_FRAME and not space.place_of(pc)
-            is_return = may_be_return_address(space, pc) or is_trampoline(space, pc)
-            if is_return or (may_be_generated and _is_far_from_data(space, pc, pair)):
+            if (
+                may_be_return_address(space, pc)
+                or is_trampoline(space, pc)
+                or _may_be_generated(space, pc, pair, saved)
+            ):
                 return {file.pc: pc, file.sp: pair + 2 * file.word_size, name: saved}
     return None
 
 
-def _is_far_from_data(space: AddressSpace, pc: int, stack: int) -> bool:
-    return _LOWEST_CODE <= pc == space.code_address(pc) and abs(pc - stack) > _LARGEST_FRAME
+def _may_be_generated(space: AddressSpace, pc: int, frame: int, outer_frame: int) -> bool:
+    """An interpreter need not get there by a call. With no list of mappings, only the chain that goes on shows it."""
+    if space.place_of(pc):
+        return False
+    if space.mappings:
+        return space.may_be_code(pc)
+    is_far_from_data = _LOWEST_CODE <= pc == space.code_address(pc) and abs(pc - frame) > _LARGEST_FRAME
+    return is_far_from_data and 0 < outer_frame - frame < _LARGEST_FRAME
 
 
 def by_scanning(space: AddressSpace, registers: Registers) -> Iterator[Registers]:

@@ -82,7 +82,10 @@ class Walker:
         rule = self._rule_at(address)
         caller = self._by_rule(rule, frame.registers) if rule else None
         if rule and caller:
-            if not caller[self._file.pc]:
+            # dump_syms gives even the outermost function a return address.
+            if not caller[self._file.pc] or (
+                not self._space.may_be_code(self._pc(caller)) and self._is_outermost(address)
+            ):
                 return None
             # ARM's own table is wrong inside a prologue, so there its answer is checked.
             is_doubtful = (is_guessed or (is_exact and self._space.arch == "arm")) and not self._is_plausible(caller)

@@ -21,6 +21,8 @@ _LIBRARY_FUNCTIONS = ("abort", "libc_functions", "runtime_functions", "reporting
 
 def by_signal(crash: Crash) -> Iterator[Finding]:
     evidence = [phrases.said(line) for line in crash.statements[:2]]
+    if crash.facts.snapshot and not crash.message:
+        return  # `hangs` words that.
     if questions.is_abort(crash):
         yield from _abort(crash, evidence)
     elif questions.is_fault(crash) or crash.access:

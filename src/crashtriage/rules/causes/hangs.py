@@ -11,6 +11,7 @@ from crashtriage.rules.frame_kinds import is_helper, is_runtime
 
 _MOST_THREADS_NAMED = 4
 _NEAR_THE_TOP = 6
+_CAUSES_BY_SIGNAL = {"SIGABRT": "abort", "SIGSEGV": "invalid-access", "SIGBUS": "invalid-access"}
 _LOCKS = {"mutex": "mutex", "rwlock": "read-write lock"}
 
 
@@ -59,25 +60,30 @@ def _as_it_bears_on(crash: Crash, finding: Finding) -> Finding:
 def still_running(crash: Crash) -> Iterator[Finding]:
     """One look cannot tell a program that hangs from one that is slow."""
     snapshot = crash.facts.snapshot
-    if not snapshot or crash.signal.name not in (None, "SIGQUIT"):
+    if not snapshot or crash.message:
         return
     opening = "Its time was up" if snapshot == "timeout" else "It had not crashed when this dump was taken"
-    opening = "It had not crashed, but was ended with SIGQUIT" if crash.signal.name else opening
+    opening = (
+        f"It had not crashed, but was ended from outside with {crash.signal.name}" if crash.signal.name else opening
+    )
+    vague_cause = _CAUSES_BY_SIGNAL.get(crash.signal.name or "", "unknown")
     wait = next((wait for wait in crash.facts.waits if wait.tid == crash.process.tid), None)
     holder = next((thread for thread in crash.other_threads if wait and thread.tid == wait.holder), None)
     call = _library_call(crash)
     evidence = [phrases.on_stack(frame) for frame in (call, crash.blamed_frame) if frame]
     step = Step("Take another look a little later. What stands at the same place both times is stuck.", "send")
+    if crash.signal.is_abort:
+        step = Step("Look in the system's log for a watchdog or a timeout at that moment.", "send")
     if wait and holder:
         summary = (
             f"{opening}. The program waits{_in(wait.frames)} {_for(wait)}, and that thread is{_in(holder.frames)}."
         )
-        cause = "unknown" if wait.kind == "join" else "deadlock"
+        cause = vague_cause if wait.kind == "join" else "deadlock"
         yield Finding(cause, "possible", summary, evidence + _evidence([wait]), [step])
     else:
         calling = f", in a call of {phrases.libc_name(call)}" if call else ""
         summary = f"{opening}. The program stood{_in(crash.frames)}{calling}."
-        yield Finding("unknown", "possible", summary, evidence, [step, "@names"])
+        yield Finding(vague_cause, "possible", summary, evidence, [step, "@names"])
 
 
 def _library_call(crash: Crash) -> Frame | None:

@@ -15,7 +15,7 @@ _OPENINGS = {"read": "A read from", "write": "A write to", "execute": "Fetching 
 
 def mapped_file(crash: Crash) -> Iterator[Finding]:
     code = questions.signal_code(crash)
-    if crash.signal.name != "SIGBUS" or code not in (None, "BUS_ADRERR", "BUS_OBJERR"):
+    if crash.signal.name != "SIGBUS" or crash.facts.snapshot or code not in (None, "BUS_ADRERR", "BUS_OBJERR"):
         return
     copy = questions.frame_among(questions.frames_above_blame(crash)[:6], "copies", "fills")
     mapper = next(filter(_is_named_for_mapping, crash.frames[:8]), None)

@@ -77,7 +77,7 @@ def failed_new(crash: Crash) -> Iterator[Finding]:
     """operator new throws, or with exceptions off aborts, for one reason only."""
     frames = questions.frames_above_blame(crash)
     for above, frame in pairwise(frames):
-        is_new = (frame.function or "").startswith("operator new")
+        is_new = (frame.function or frame.hinted_function or "").startswith("operator new")
         if is_new and (above.function or "").startswith(("abort", "__cxa_throw", "__GI_abort")):
             summary = f"operator new failed{phrases.where(crash)}."
             yield Finding("out-of-memory", "likely", summary, [phrases.on_stack(frame)])
