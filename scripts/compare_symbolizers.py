@@ -13,8 +13,8 @@ import sys
 from pathlib import Path
 
 from crashtriage.binaries.demangle import demangle
-from crashtriage.binaries.files import BinaryFile
 from crashtriage.binaries.image import Image
+from crashtriage.symbols.local_files import LocalFiles
 
 Answer = list[list[str | int | None]]
 
@@ -59,7 +59,7 @@ def main() -> None:
     options = parser.parse_args()
     recorded, shares = {}, []
     for path in options.files:
-        library = BinaryFile(path).image() or sys.exit(f"{path} cannot be read")
+        library = next(iter(LocalFiles([path]).all_images()), None) or sys.exit(f"{path} cannot be read")
         addresses = random_addresses(library, options.count)
         answers = dict(zip(addresses, theirs(options.symbolizer, path, addresses), strict=True))
         misses = [address for address in addresses if ours(library, address) != answers[address]]

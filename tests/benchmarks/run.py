@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from measure import CRASHTRIAGE, compare, once, report
+from stopped import cores, watching
 
 import crashtriage
 from crashtriage.binaries.files import BinaryFile
@@ -209,7 +210,7 @@ def bad_input(folder, options):
 if __name__ == "__main__":
     works = {
         work.__name__.replace("_", "-"): work
-        for work in (start_up, long_log, many_reports, symbols, pointers_and_hints, audit, bad_input)
+        for work in (start_up, long_log, many_reports, symbols, pointers_and_hints, audit, bad_input, cores, watching)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=works, action="append")

@@ -2,17 +2,23 @@
 
 import io
 import json
+import lzma
 import pkgutil
+import shutil
 import tempfile
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 import crashtriage
+from crashtriage.binaries.breakpad.image import BreakpadImage
 from crashtriage.binaries.elf.file import DAMAGE, Elf
 from crashtriage.binaries.elf.image import ElfImage
 from crashtriage.gate.auditor import audit_path
 from crashtriage.isa.cpus import machine_named
+from crashtriage.model.registers import REGISTER_FILES
 from crashtriage.output import json_view, markdown_view, sarif_view, terminal, text_view
+from crashtriage.symbols.local_files import LocalFiles
 
 # The fuzzer sees only into what is imported while it starts.
 for module in pkgutil.walk_packages(crashtriage.__path__, "crashtriage."):
@@ -25,10 +31,20 @@ REPORTS = [
     for name in ("arm64-dotprod", "arm-unchecked-malloc", "x86_64-unchecked-malloc", "gdb-stripped")
 ]
 OLD_CORES = machine_named("cortex-a53") | machine_named("cortex-a9") | machine_named("core2")
+_SEEDS = {
+    "text": "re*/*.*", "elf": "binaries/*/*", "dwarf": "binaries/dwarf/*-*-*", "core": "dumps/*/[en]*.core.xz",
+    "minidump": "dumps/*/*.dmp.xz", "breakpad": "dumps/symbols/*", "split": "split/*",
+}  # fmt: skip
+# One Analyzer, so that its libraries are read once.
+DUMP_READER = crashtriage.Analyzer(
+    symbols=FIXTURES / "dumps", sysroot=FIXTURES / "known", on_error=lambda error: raise_our_faults(error)
+)
 
 
 def seeds(target):
-    return sorted(FIXTURES.glob({"text": "re*/*.*", "elf": "binaries/*/*", "dwarf": "binaries/dwarf/*-*-*"}[target]))
+    """The bytes of each."""
+    files = sorted(FIXTURES.glob(_SEEDS[target]))
+    return [lzma.decompress(file.read_bytes()) if file.suffix == ".xz" else file.read_bytes() for file in files]
 
 
 def raise_our_faults(error):
@@ -37,7 +53,34 @@ def raise_our_faults(error):
 
 
 def text(data):
-    crashes = list(crashtriage.Analyzer(on_error=raise_our_faults).text(data))
+    return _shown(list(crashtriage.Analyzer(on_error=raise_our_faults).text(data)))
+
+
+def core(data):
+    return _shown(list(DUMP_READER.text(data)))
+
+
+minidump = core
+
+
+def breakpad(data):
+    try:
+        return _looked_up(BreakpadImage(data, "fuzzed"))
+    except ValueError:
+        return []
+
+
+def split(data):
+    """The bytes stand in turn for a library, and for the file that holds the rest of each library's DWARF."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for file in (FIXTURES / "split").glob("*.so"):
+            shutil.copy(file, folder)
+        for name in ("fuzzed.dwp", "gcc-5-shapes.dwo", "clang-4-shapes.dwo", "dwz-gnu.common", "dwz-5.common"):
+            Path(folder, name).write_bytes(data)
+        return [found for image in LocalFiles([folder]).all_images() for found in _looked_up(image)]
+
+
+def _shown(crashes):
     for crash in crashes:
         json.loads(json_view.line(crash))
         markdown_view.comment(crash)
@@ -62,5 +105,16 @@ def dwarf(data):
         library = ElfImage([Elf(data, "fuzzed")])
     except DAMAGE:
         return []
-    ranges = [code[:400:20] for code in library.code_ranges()[:2]]
-    return [library.locate(address) for addresses in ranges for address in addresses]
+    return _looked_up(library)
+
+
+def _looked_up(library):
+    """Each address's names. Its unwind rule is tried too."""
+    addresses = [address for code in library.code_ranges()[-3:] for address in code[:4000:100]]
+    registers = dict.fromkeys(
+        (name for file in REGISTER_FILES.values() for name in (file.pc, *file.by_dwarf_number)), 0x1000
+    )
+    for rule in filter(None, map(library.frame_rule, addresses)):
+        with suppress(LookupError, ValueError):
+            rule.caller(registers, lambda address: 0x2000)
+    return [library.locate(address) for address in addresses]

@@ -8,11 +8,11 @@ from fuzzing import targets
 import crashtriage.pipeline
 
 
-@pytest.mark.parametrize("name", ["text", "elf", "dwarf"])
+@pytest.mark.parametrize("name", ["text", "elf", "dwarf", "core", "minidump", "breakpad", "split"])
 def test_damaged_seeds_get_past_the_first_checks(name):
     generator, results = random.Random(0), []
-    for seed in generator.sample(targets.seeds(name), 4):
-        data = bytearray(seed.read_bytes())
+    for seed in generator.choices(targets.seeds(name), k=4):
+        data = bytearray(seed)
         for position in generator.sample(range(len(data)), len(data) // 200):
             data[position] = generator.randrange(256)
         results += getattr(targets, name)(bytes(data))
