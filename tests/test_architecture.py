@@ -65,7 +65,7 @@ def test_imports_point_one_way(part):
 
 
 def test_only_a_provider_knows_a_binarys_format():
-    providers = ("local_files", "sysroot", "debuginfod")
+    providers = ("provider", "local_files", "sysroot", "debuginfod")
     modules = [f"symbols/{file.stem}" for file in (PACKAGE / "symbols").glob("*.py") if file.stem not in providers]
     assert under({"binaries.elf", "binaries.dwarf"}, our_imports_in(*modules)) == set()
 

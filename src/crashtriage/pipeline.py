@@ -149,7 +149,7 @@ class Analyzer:
         from crashtriage.symbols.sysroot import Sysroot
 
         place = self._sysroot_place
-        return [*self._providers[:place], Sysroot(self._sysroot), *self._providers[place:]]
+        return [*self._providers[:place], Sysroot(self._sysroot, self._providers), *self._providers[place:]]
 
     def _examine(self, process: "StoppedProcess") -> "dict[int, Image] | None":
         """Gives its crash frames with names. Returns the image of each by the frame's id, or None after an error."""
@@ -218,6 +218,10 @@ class Analyzer:
             add_source_lines(crash, self._source_root)
         judge(crash, self._team.rules if self._team else ())
         crash.signature = signature(crash)
+        if crash.facts.is_from_memory:
+            from crashtriage.dumps.stage import drop_text_from_registers
+
+            drop_text_from_registers(crash)
 
 
 def analyze(

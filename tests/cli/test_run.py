@@ -139,6 +139,34 @@ def test_each_childs_death_counts_once_and_may_trip_the_gate(watch):
 
 
 @runs_the_program
+def test_one_programs_last_words_are_not_anothers(watch):
+    earlier = r"""echo "a: a.c:1: main: Assertion \`n' failed." >&2"""
+    done = watch(
+        "sh", "-c", f"{earlier}; {DEATHS} handler-aborts 2>/dev/null; {earlier}; {DEATHS} terminate 2>/dev/null"
+    )
+    assert [crash["message"] for crash in done.crashes if crash["format"] == "live"] == [None, None]
+
+
+@pytest.mark.parametrize("script", ["echo Segmentation fault >&2", "sleep 9 & kill -9 $!; wait $!; true"])
+def test_where_nothing_has_crashed_words_alone_are_no_crash(watch, script):
+    assert watch("sh", "-c", script).crashes == []
+
+
+@runs_the_program
+def test_an_ignored_signal_does_not_break_a_wait(watch):
+    wait = "libc.epoll_wait(libc.epoll_create(1), ctypes.create_string_buffer(64), 1, 1000)"
+    script = f"import ctypes, subprocess; libc = ctypes.CDLL(None); subprocess.Popen(['sleep', '0.2']); print({wait})"
+    assert watch(*PYTHON, script).stdout == "0\n"
+
+
+def test_a_script_needs_no_first_line_and_gets_no_variable_of_our_pythons(tmp_path):
+    (tmp_path / "script").write_text("echo ${LC_CTYPE-none} $PYTHONFAULTHANDLER\n")
+    (tmp_path / "script").chmod(0o755)
+    bare = {name: value for name, value in ENVIRONMENT.items() if not name.startswith(("LC_", "LANG"))}
+    assert subprocess.check_output([*COMMAND, "run", tmp_path / "script"], env=bare) == b"none 1\n"
+
+
+@runs_the_program
 def test_a_timeout_finds_the_deadlock_in_a_child_and_leaves_nothing_running(watch):
     done = watch("sh", "-c", f"sleep 100 & {DEATHS} deadlock", options=["--timeout", "1"])
     assert (done.returncode, done.causes) == (124, ["deadlock"])

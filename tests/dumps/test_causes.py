@@ -1,5 +1,7 @@
 """Real cores and minidumps get their causes, and give away nothing else that the process held."""
 
+import struct
+
 import pytest
 from recorded_dumps import FOLDER, NO_SYSROOT, SECRET, bytes_of, crash_of, names_in
 from support import evidence_of, run, verdict_of
@@ -32,6 +34,8 @@ CAUSES = {
     "x86_64/deadlock-self.core": ("deadlock", "confirmed", "Book", "holds itself"),
     "x86_64/deadlock-join.core": ("deadlock", "confirmed", "Book", "to end"),
     "x86_64/deadlock-rwlock.core": ("deadlock", "confirmed", "Query", "read-write lock `table`"),
+    "x86_64/watchdog.core": ("deadlock", "likely", "Book", "holds itself"),
+    "x86_64/lambda.core": ("null-dereference", "confirmed", "std::thread::_State_impl", "(deaths.cc:183)"),
     "x86_64/abandoned.core": ("deadlock", "likely", "Book", "is gone"),
     "x86_64/contended.core": ("deadlock", "possible", "Book", "that thread is in Nap"),
 }
@@ -41,7 +45,8 @@ CAUSES = {
 def test_the_cause(name):
     cause, confidence, function, words = CAUSES[name]
     crash = crash_of(name)
-    assert (*verdict_of(crash), *names_in([crash.blamed_frame])) == (cause, confidence, function)
+    assert verdict_of(crash) == (cause, confidence)
+    assert crash.blamed_frame.function.startswith(function)
     assert words in crash.verdict.summary
     assert (crash.format, crash.arch) == ("minidump" if name.endswith("dmp") else "core", name.partition("/")[0])
     assert (crash.process.name, crash.memory) == ("deaths", None)
@@ -91,6 +96,13 @@ def test_a_stack_overflow_shows_its_guard_page_and_keeps_both_ends():
     crash = crash_of("x86_64/recurse.core")
     assert "guard page under the thread's stack, which has 128 KB" in evidence_of(crash)
     assert crash.frames[-1].function == "clone3"
+
+
+def test_text_that_is_left_in_a_register_is_not_given():
+    core, registers = bytes_of("x86_64/truncated.core"), crash_of("x86_64/truncated.core").registers
+    before = struct.pack("<2Q", registers["r15"], registers["r14"]) + struct.pack("<Q", registers["r13"])
+    left = crash_of("x86_64/truncated.core", core.replace(before, b"hunter2!" + before[8:], 1)).registers
+    assert registers.keys() - left.keys() == {"r15"}
 
 
 def test_the_abort_message_needs_no_library():

@@ -7,7 +7,7 @@ import pytest
 from recorded_dumps import NO_SYSROOT
 from support import crash_in, verdict_of
 
-WINDOWS, ANDROID = 2, 0x8203
+WINDOWS, MACOS, ANDROID = 2, 0x8101, 0x8203
 X86, X86_64, ARM64 = 0, 9, 12
 BASE, STACK = 0x400000, 0x7F0000
 GUID = uuid.UUID("00112233-4455-6677-8899-aabbccddeeff")
@@ -129,6 +129,28 @@ def test_32_bit_windows_is_unwound_by_its_frame_data(tmp_path):
         ("main", "cfi"),
     ]
     assert crash.frames[2].offset == 0x3020
+
+
+def test_a_stack_that_the_dump_lacks_is_said_to_be_missing(tmp_path):
+    dump = windows_64(0xC00000FD)
+    dump.crash(struct.pack("<152xQQ80xQ", STACK, STACK + (1 << 19), BASE + 0x1010), b"", 0xC00000FD)
+    crash = dump.analyzed(tmp_path, WINDOWS_64_SYMBOLS)
+    assert ([warning.code for warning in crash.warnings], "one frame" in crash.verdict.summary) == (
+        ["stack-missing"],
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "parameters", "signal", "message"),
+    [(1, (), "SIGSEGV", None), (0, (10, 6 << 24), "SIGABRT", None), (12, (), None, "EXC_GUARD")],
+)
+def test_the_exceptions_of_macos_are_crashes(code, parameters, signal, message, tmp_path):
+    dump = Minidump(ARM64, MACOS)
+    dump.module("/Applications/App.app/Contents/MacOS/App", PDB_RECORD)
+    dump.crash(struct.pack("<256xQQ", STACK, BASE + 0x1010), bytes(16), code, parameters=parameters)
+    crash = dump.analyzed(tmp_path)
+    assert (crash.signal.name, crash.message, "had not crashed" in crash.verdict.summary) == (signal, message, False)
 
 
 def android_abort(record):

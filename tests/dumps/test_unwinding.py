@@ -4,7 +4,7 @@ import json
 
 import pytest
 from recorded_dumps import FOLDER, LIBC_SYMBOLS, PROGRAM, crash_of, names_in, stacks_of
-from support import RECORDED
+from support import RECORDED, run
 
 from crashtriage.binaries.dwarf.expressions import evaluate
 from crashtriage.binaries.elf.exidx import Instructions
@@ -61,6 +61,11 @@ def test_frame_pointers_lead_through_a_library_that_is_missing():
         "context",
         "cfi",
     ]
+
+
+def test_the_text_view_marks_each_guess():
+    shown = run("analyze", FOLDER / "arm64/deadlock.core.xz", "-s", FOLDER / "arm64/deaths", "--full").stdout
+    assert "(by frame pointer)" in shown
 
 
 def test_scanning_is_the_last_resort_and_is_marked():

@@ -43,7 +43,9 @@ _OPTIONS = (
     click.option("--source-root", metavar="DIR", help="Show the blamed line from the sources in DIR."),
     click.option("--rules", multiple=True, metavar="FILE", help="Add your own rules from a TOML file. Repeatable."),
     click.option("--redact", is_flag=True, help="Take out user names, addresses, serials and tokens."),
-    click.option("--fail-on-crash", is_flag=True, help="Exit with 3 if there is a crash, and with 0 if there is none."),
+    click.option(
+        "--fail-on-crash", is_flag=True, help="Exit with 3 if there is a crash. To find none is then no failure."
+    ),
 )
 
 

@@ -1,3 +1,4 @@
+import math
 import shutil
 import sys
 from typing import Any
@@ -47,16 +48,21 @@ def run(
       crashtriage run --cpu nehalem -- python -c 'import mymodule'
 
     Exits with the command's own status: 128+N after signal N, 124 after --timeout, and 127 if it is not found.
+    With --fail-on-crash, a crash makes that 3.
     """
     from crashtriage.running.command import run_command
-    from crashtriage.running.launch import CannotStart
+    from crashtriage.running.launch import CannotStart, end_as_interrupted
     from crashtriage.running.witness import Witness
 
+    if timeout is not None and math.isnan(timeout):
+        raise click.BadParameter("it is not a number", param_hint="--timeout")
     form, notes = "json" if as_json else form, Diagnostics(options["redact"])
     file = output_file(output, [shutil.which(command[0]) or command[0]], options) if output else None
     witness = Witness(command[0], **options, **notes.callbacks())
     try:
-        code, crashes = run_command(list(command), witness, timeout, options["cpu"], options["sysroot"])
+        code, crashes, was_interrupted = run_command(
+            list(command), witness, timeout, options["cpu"], options["sysroot"]
+        )
     except CannotStart as error:
         status.say("error", str(error))
         sys.exit(error.status)
@@ -64,6 +70,8 @@ def run(
         file.stream.writelines(pieces(form, iter(crashes), notes.errors, file.stream, full=full))
         file.save()
     _show("text" if file else form, crashes, notes, full)
+    if was_interrupted:
+        end_as_interrupted()
     sys.exit(status.GATE_TRIPPED if crashes and fail_on_crash else code)
 
 

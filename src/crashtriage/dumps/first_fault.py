@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from crashtriage.dumps.address_space import AddressSpace
+from crashtriage.dumps.memory import PAGE
 from crashtriage.dumps.process import StoppedProcess
 from crashtriage.dumps.unwinding.calls import is_at_system_call
 from crashtriage.dumps.unwinding.signal_frames import SignalFrame, SignalFrames
@@ -56,8 +57,9 @@ class FaultFinder:
         pc, sp = registers[self._space.registers.pc], registers[self._space.registers.sp]
         faults = (self.fault_in(frame) for frame in self._signal_frames.left_behind(pc, sp))
         # A handler on a stack of its own has left nothing here. The instruction will give the address.
-        unexplained = Signal(self._last.name) if is_at_system_call(self._space, pc) is False else None
-        return next(filter(None, faults), unexplained)
+        # Unlike raise(), kill() can interrupt any thread anywhere.
+        has_faulted = self._last.code == "SI_TKILL" and is_at_system_call(self._space, pc) is False
+        return next(filter(None, faults), Signal(self._last.name) if has_faulted else None)
 
     @property
     def _may_be_raised_again(self) -> bool:
@@ -81,15 +83,23 @@ class FaultFinder:
         if stated.code == "SI_KERNEL":
             return stated if frame.trap and not address else None
         if stated.name in _MEMORY_FAULTS:
-            return stated if self._space.untagged(frame.address) in (0, address) else None
+            agrees = self._space.untagged(frame.address) in (0, address)
+            return stated if agrees and self._is_current(frame, address) else None
         return stated if address == pc else None
+
+    def _is_current(self, frame: SignalFrame, address: int) -> bool:
+        """A fault that the program has survived leaves its traces where the frame of a later signal lies."""
+        if frame.trap is not None:
+            return bool(frame.registers["eflags"] & _RESUME_FLAG)
+        values = map(self._space.untagged, frame.registers.values())
+        return self._may_be_raised_again or any(abs(address - value) < PAGE for value in values)
 
     def _by_address(self, frame: SignalFrame) -> Signal | None:
         """On ARM and under qemu, the frame tells at most the address of the thread's last bad access."""
         if self._may_be_raised_again:
             return Signal(self._last.name)
-        mapping = self._space.mapping_at(self._space.untagged(frame.address))
-        is_refused = frame.address and (not mapping or mapping.permissions == "---")
+        address = self._space.untagged(frame.address)
+        is_refused = address and not self._space.mapping_at(address) and self._is_current(frame, address)
         return Signal("SIGSEGV") if is_refused and self._last.is_abort else None
 
     def _by_trap(self, frame: SignalFrame) -> Signal | None:

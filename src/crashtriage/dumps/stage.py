@@ -1,6 +1,8 @@
 """The stage that makes a crash of a stopped process: it unwinds the threads, and reads what the memory tells."""
 
+import re
 from collections import deque
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,6 +19,8 @@ from crashtriage.model.frames import Thread, cycle_among
 from crashtriage.reports.formats.frames import set_module
 
 _CODE_BYTES = 64
+# No address has seven bytes.
+_TEXT = rb"[ -~]{7}[ -~\0]"
 # What each thread is given even when a deep stack has used up the process's allowance.
 _FEWEST_FRAMES = 16
 
@@ -39,8 +43,8 @@ def examine(process: StoppedProcess, image_of: ImageOf) -> Crash:
     threads = [each.thread for each in walked]
     if crash.signal.name not in signals.DUMPING:
         crash.signal = Signal()
-    crash.facts.is_from_memory = True
-    crash.facts.waits = waits_of(space, threads)
+    crash.facts.is_from_memory, crash.facts.thread_count = True, len(threads)
+    crash.facts.waits = waits_of(space, [_as_interrupted(each) for each in walked])
     thread = _settle_fault(process, FaultFinder(process, space, walker.signal_frames), walked)
     if not thread:
         thread = _hanging_thread(process, threads)
@@ -49,9 +53,20 @@ def examine(process: StoppedProcess, image_of: ImageOf) -> Crash:
     crash.registers = crash.registers or thread.registers
     crash.other_threads = [other for other in threads if other is not thread]
     crash.stacks += [Stack("thread", other.frames) for other in crash.other_threads]
+    _note_the_top(crash, space, next(each.unwound for each in walked if each.thread is thread))
     _read_memory(process, space, thread)
     crash.memory = None
     return crash
+
+
+def drop_text_from_registers(crash: Crash) -> None:
+    """A string function leaves pieces of its text in registers. Only one that the fault is about is kept."""
+    needed = (crash.access.base if crash.access else None, "pc", "rip")
+    crash.registers = {
+        name: value
+        for name, value in crash.registers.items()
+        if name in needed or not re.fullmatch(_TEXT, value.to_bytes(8, "little"))
+    }
 
 
 def _walk_all(process: StoppedProcess, space: AddressSpace, walker: Walker) -> list[_Walked]:
@@ -89,6 +104,13 @@ def _frame(space: AddressSpace, number: int, unwound: Unwound) -> Frame:
     return frame
 
 
+def _as_interrupted(walked: _Walked) -> Thread:
+    """The thread without the handlers that run on top of it. A watchdog's handler leaves the wait under it as it is."""
+    thread, unwound = walked
+    index = max((index for index, frame in enumerate(unwound) if frame.trust == "context"), default=0)
+    return replace(thread, frames=thread.frames[index:], registers=unwound[index].registers)
+
+
 def _settle_fault(process: StoppedProcess, finder: FaultFinder, walked: list[_Walked]) -> Thread | None:
     """Sets the signal, the registers and the frame of the first fault, and gives the thread that took it.
 
@@ -119,6 +141,19 @@ def _hanging_thread(process: StoppedProcess, threads: list[Thread]) -> Thread:
     stuck = [wait.tid for wait in cycle_among(facts.waits) if wait.kind != "join"]
     stuck += [wait.tid for wait in facts.waits if not wait.is_holder_alive]
     return next((thread for thread in threads if thread.tid in stuck[:1]), threads[0])
+
+
+def _note_the_top(crash: Crash, space: AddressSpace, unwound: list[Unwound]) -> None:
+    top, *callers = unwound[crash.faulting_index or 0 :]
+    sp, pc = top.registers[space.registers.sp], space.code_address(top.registers[space.registers.pc])
+    if callers and callers[0].trust == "cfi":
+        crash.facts.frame_bytes = callers[0].registers[space.registers.sp] - sp
+    if not callers and not space.memory.read(sp, 1):
+        crash.warn("stack-missing", "the dump does not hold the stack of this thread, so its callers are not known")
+    # qemu records no fault address, but a pc that is in no mapping must be it.
+    is_lost = crash.signal == Signal("SIGSEGV") and space.mappings and not space.mapping_at(pc)
+    if is_lost and crash.faulting_index is not None:
+        crash.signal.fault_address = crash.pc
 
 
 def _read_memory(process: StoppedProcess, space: AddressSpace, thread: Thread) -> None:

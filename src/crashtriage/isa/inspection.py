@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from crashtriage.isa.tables import family_of
 from crashtriage.model import Crash
+from crashtriage.model.instructions import UNNAMED_CPU
 
 if TYPE_CHECKING:
     from crashtriage.binaries.image import Image
@@ -14,7 +15,8 @@ def inspect(crash: Crash, image: "Image | None", machine: "Machine") -> None:
     """Sets `cpu`, `disassembly`, `instruction` and `access`. `image` is that of the frame that faulted."""
     _choose_cpu(crash, machine)
     guest = None if crash.code else crash.log_facts.guest_code
-    if (crash.signal.was_sent or crash.facts.snapshot) and not guest:
+    is_without_fault = crash.facts.snapshot or (crash.facts.is_from_memory and crash.signal.is_abort)
+    if (crash.signal.was_sent or is_without_fault) and not guest:
         crash.disassembly = []
         return  # No instruction is at fault: the pc is in the system call that sent the signal, or anywhere.
     is_announced_abort = crash.signal.name in (None, "SIGABRT") and crash.message
@@ -41,7 +43,7 @@ def _choose_cpu(crash: Crash, machine: "Machine") -> None:
     family = family_of(crash.arch) or next(iter(machine), "")
     crash.cpu = machine.get(family)
     if crash.cpu:
-        crash.device.cpu = crash.cpu.name
+        crash.device.cpu = None if crash.cpu.name == UNNAMED_CPU else crash.cpu.name
     elif machine:
         name = next(iter(machine.values())).name
         crash.warn("cpu-ignored", f"{name} is not known to run {crash.arch} code, so it was left out of the verdict")

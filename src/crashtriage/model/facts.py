@@ -153,7 +153,10 @@ class Facts:
     is_from_memory: bool = False
     # It had not crashed: its time was up, or someone else has stopped it or asked for a dump.
     snapshot: Snapshot | None = None
+    thread_count: int = 0
     waits: tuple[Wait, ...] = ()
+    # The size of the frame that faulted, where an unwind table has given it.
+    frame_bytes: int | None = None
 
 
 def candidate_role(role: str, rank: int) -> str:

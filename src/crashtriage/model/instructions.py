@@ -61,6 +61,10 @@ class Access:
     base_from: str | None = None
 
 
+# The name of one of which a dump gives only the features.
+UNNAMED_CPU = "its CPU"
+
+
 class Cpu(NamedTuple):
     """What a CPU has, and what it may have. It lacks every other extension."""
 

@@ -35,7 +35,7 @@ class Module(NamedTuple):
     dynamic: int | None = None
     # Where it lies in the APK that `path` names.
     apk_offset: int | None = None
-    # The whole file, for one that exists only in memory: the kernel's vdso.
+    # The whole file, for one that no path leads to, such as the kernel's vdso.
     contents: bytes | None = None
     # The process is on this machine now.
     is_running: bool = False

@@ -9,6 +9,8 @@ from crashtriage.model import Crash, Frame, base_name
 from crashtriage.names import Cycle, cycle_at
 from crashtriage.output.wording import counted, function_name
 
+_GUESSES: dict[str | None, str] = {"frame-pointer": "(by frame pointer)", "scan": "(by scanning)"}
+
 
 class Row(NamedTuple):
     """A line of a stack: a frame, an inline under one, or a note on frames that are folded."""
@@ -99,7 +101,7 @@ def _frame_rows(frame: Frame, is_blamed: bool) -> Iterator[Row]:
         name = f"{function_name(function or '?')} (inlined)"
         yield Row(label, name, _source(file, line), is_blamed, frame.is_runtime, f"{function or '?'} (inlined)")
         label = ""
-    doubt = "(by scanning)" if frame.trust == "scan" else None
+    doubt = _GUESSES.get(frame.trust)
     if frame.function:
         place = " ".join(filter(None, (_source(frame.file, frame.line), frame.module, doubt)))
         yield Row(label, function_name(frame.function), place, is_blamed, frame.is_runtime, frame.function)

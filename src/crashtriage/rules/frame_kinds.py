@@ -10,6 +10,7 @@ from crashtriage.rules.catalogue import names
 
 _LIBC_LISTS = ("libc_functions", "abort", "copies", "fills")
 _RUNTIME_LISTS = (*_LIBC_LISTS, "runtime_functions", "reporting_functions", "allocators", "deallocators")
+_TOOLCHAIN_SOURCE = r"/usr/include/|/include/c\+\+/|/c\+\+/v1/|/sysdeps/|/libstdc\+\+-v3/|^/rustc/"
 _ANDROID_PATH = r"^[^/]*$|(?:^|/)(?:system|apex|vendor)/"
 # A C function's name with a class among its parameters, such as `clone(Node const&)`, is the program's own.
 _OVERLOAD = r"[a-z]+\(.*(?:::|&|\b[A-Z][a-z])"
@@ -42,7 +43,18 @@ _NO_MEMORY = r" (?:oom|out of memory|no memory|nomem|bad alloc) "
 
 def is_runtime(frame: Frame) -> bool:
     """It is no part of the program, wherever in a stack it stands."""
-    return _is_runtime(frame.function, frame.module, frame.path, frame.file, frame.language)
+    is_by_name = _is_runtime(frame.function, frame.module, frame.path, frame.file, frame.language)
+    return is_by_name and not (frame.trust and (frame.function or "").startswith("std::") and own_inline(frame))
+
+
+def own_inline(frame: Frame) -> Frame | None:
+    """The innermost of the program's functions that is inlined here, as a lambda is into the C++ library's template."""
+    if is_runtime_module(frame.module):
+        return None
+    inlined = (
+        Frame(function=function, file=file, line=line) for function, file, line in frame.inlines if file and line
+    )
+    return next((each for each in inlined if not re.search(_TOOLCHAIN_SOURCE, each.file or "")), None)
 
 
 @lru_cache(maxsize=_REMEMBERED_NAMES)

@@ -7,7 +7,7 @@ import sys
 from typing import NamedTuple
 
 from crashtriage import signals
-from crashtriage.model import Crash
+from crashtriage.model import Crash, base_name
 from crashtriage.running import launch, processes
 from crashtriage.running.witness import Witness
 
@@ -20,6 +20,7 @@ class Outcome(NamedTuple):
     # As a shell gives it: 128 and its number for a signal.
     status: int
     crashes: list[Crash]
+    was_interrupted: bool = False
 
 
 def run_command(
@@ -36,11 +37,13 @@ def run_command(
         witness.warn("not-traced", f"processes are watched only on Linux, {_NO_STACK}")
         pid, code = _run_unwatched(command, witness, timeout)
     witness.relay.finish()
+    witness.names.setdefault(pid, base_name(command[0]))
     if code is None:
         witness.warn("timed-out", f"{command[0]} was stopped after {timeout:g} s")
-        return Outcome(TIMED_OUT, witness.verdicts())
+        return Outcome(TIMED_OUT, witness.verdicts(has_failed=True))
     notice = None if witness.has_seen(pid) else _notice(code, pid)
-    return Outcome(128 - code if code < 0 else code, witness.verdicts(notice))
+    crashes = witness.verdicts(has_failed=code != 0, notice=notice)
+    return Outcome(128 - code if code < 0 else code, crashes, was_interrupted=code == -signal.SIGINT)
 
 
 def _run_traced(command: list[str], witness: Witness, timeout: float | None) -> tuple[int, int | None]:
@@ -53,9 +56,10 @@ def _run_traced(command: list[str], witness: Witness, timeout: float | None) -> 
         witness.warn("not-traced", f"ptrace is denied here ({refusal}), {_NO_STACK}")
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     witness.relay.start()
-    launch.forward_signals(child.pid, witness.relay.fit_window)
+    launch.forward_signals(child.pid, witness.relay.fit_window, "SIGTSTP")
     child.release()
-    tracer = Tracer(child.pid, witness)
+    witness.sees_every_end = not refusal
+    tracer = Tracer(child.pid, witness, is_root_traced=not refusal)
     code = tracer.wait(timeout)
     if code is None:
         if not refusal:
@@ -63,9 +67,6 @@ def _run_traced(command: list[str], witness: Witness, timeout: float | None) -> 
         processes.kill_family(child.pid)
         return child.pid, None
     child.check_start()
-    if not tracer.is_root_traced and signals.name_of(-code) in signals.DUMPING:
-        advice = "For its stack, run it with ASAN_OPTIONS=detect_leaks=0"
-        witness.warn("not-traced", f"LeakSanitizer does not work under ptrace, {_NO_STACK}. {advice}")
     return child.pid, code
 
 

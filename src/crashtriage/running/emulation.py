@@ -4,6 +4,7 @@ A guest's core would need a core limit above 0, and would be written into the us
 """
 
 import os
+import platform
 import signal
 import socket
 import subprocess
@@ -94,6 +95,8 @@ class _Guest:
         is_its_death = name is not None and code == -getattr(signal, name)
         if sighting and (is_its_death or (self.is_hung and not name)):
             self._witness.testify(sighting)
+            if name in ("SIGSEGV", "SIGBUS") and platform.machine() in self._emulation.qemu:
+                self._witness.warn("emulated", "qemu has faults of its own, so see whether this happens without --cpu")
         has_become_another = (
             self._auxiliary and not self._remote.has_exited and not self.is_hung and code != -signal.SIGKILL
         )

@@ -2,24 +2,24 @@
 
 import re
 
-from crashtriage.model import Crash
+from crashtriage.model import Crash, Line
 from crashtriage.reports.merging.joining import join_facts
 from crashtriage.running.transcript import Passage
 
 # A report is of this death only if no more lines than this were printed after it.
 _LINES_BEFORE_DEATH = 30
+_PYTHON_HEADING = r"Fatal Python error"
 _SANITIZER = r"__sanitizer|lib[almt]san\.|libubsan|libhwasan|libclang_rt"
 # The signals that follow last words.
 _DELIBERATE = ("SIGABRT", "SIGTRAP", "SIGILL")
 
 
-def with_last_words(watched: Crash, passage: Passage) -> Crash:
-    """Takes the death's own report, if there is one, out of the passage."""
+def with_last_words(watched: Crash, passage: Passage, earlier_lines: int) -> Crash:
+    """Takes the death's own report, if there is one, out of the passage. `earlier_lines` came before its program."""
+    lines = [line for line in passage.last_lines if (line.number or 0) > earlier_lines]
     printed = passage.crashes[-1] if passage.crashes else None
-    last_line = (passage.last_lines[-1].number or 0) if passage.last_lines else 0
-    is_recent = printed is not None and last_line - (printed.source.last_line or 0) <= _LINES_BEFORE_DEATH
-    if not printed or not is_recent or not _is_of(printed, watched):
-        watched.log = [] if watched.facts.snapshot else passage.last_lines
+    if not printed or not _ends_among(printed, lines) or not _is_of(printed, watched) or _is_garbled(printed, lines):
+        watched.log = [] if watched.facts.snapshot else lines
         return watched
     passage.crashes.pop()
     if _tells_of_earlier_error(printed, watched):
@@ -31,9 +31,22 @@ def with_last_words(watched: Crash, passage: Passage) -> Crash:
     if not watched.facts.snapshot:
         said = {line.text for line in printed.statements}
         watched.statements = printed.statements + [line for line in watched.statements if line.text not in said]
-        watched.message, watched.log = printed.message or watched.message, printed.log
+        watched.message, watched.log = (
+            printed.message or watched.message,
+            [line for line in printed.log if (line.number or 0) > earlier_lines],
+        )
         join_facts(watched, printed)
     return watched
+
+
+def _ends_among(printed: Crash, lines: list[Line]) -> bool:
+    return any((line.number or 0) <= (printed.source.last_line or 0) for line in lines[-_LINES_BEFORE_DEATH:])
+
+
+def _is_garbled(printed: Crash, lines: list[Line]) -> bool:
+    """Interpreters print their stacks a word at a time, so those of two that die at once are mixed up."""
+    headings = sum(len(re.findall(_PYTHON_HEADING, line.text)) for line in lines)
+    return printed.facts.is_python and headings > 1
 
 
 def _is_of(printed: Crash, watched: Crash) -> bool:
@@ -62,16 +75,15 @@ def _tells_of_earlier_error(printed: Crash, watched: Crash) -> bool:
     return bool(printed.frames) and printed.signal.name not in (None, "SIGABRT")
 
 
-def is_copy(printed: Crash, watched: list[Crash]) -> bool:
+def is_copy(printed: Crash, watched: Crash) -> bool:
     """A parent tells of its child's death afterwards, or passes on what that has printed."""
-    for crash in watched:
-        if printed.process.pid and printed.frames:
-            if printed.process.pid == crash.process.pid and not printed.facts.checker:
-                return True
-        elif printed.signal.name:
-            # After a handler, the parent sees the signal that the handler ended with.
-            if printed.signal.name == crash.signal.name or (printed.signal.is_abort and not printed.message):
-                return True
-        elif printed.message and crash.message and printed.message.startswith(crash.message):
-            return True
-    return False
+    if printed.process.pid and printed.frames:
+        return printed.process.pid == watched.process.pid and not printed.facts.checker
+    if printed.message and printed.signal.name in (None, "SIGABRT"):
+        return (
+            printed.message.startswith(watched.message)
+            if watched.message
+            else printed.signal.name == watched.signal.name
+        )
+    # After a handler, the parent sees the signal that the handler ended with.
+    return printed.signal.name in (watched.signal.name, "SIGABRT") or not (printed.signal.name or printed.frames)

@@ -11,6 +11,8 @@ from contextlib import suppress
 
 NOT_RUNNABLE, NOT_FOUND = 126, 127
 _STANDARD_ERROR = 2
+_FIRST_LINE_BYTES = 80
+_FROM_THE_TERMINAL = ("SIGINT", "SIGQUIT", "SIGTSTP")
 
 
 class CannotStart(Exception):
@@ -27,7 +29,12 @@ class CannotStart(Exception):
 
 def environment() -> dict[str, str]:
     """With it, any Python among the processes prints its own stack as it dies."""
-    return {"PYTHONFAULTHANDLER": "1"} | dict(os.environ)
+    variables = {"PYTHONFAULTHANDLER": "1"} | dict(os.environ)
+    # In the C locale, our own Python has set this for itself.
+    with suppress(OSError), open("/proc/self/environ", "rb") as original:
+        if b"\0LC_CTYPE=" not in b"\0" + original.read():
+            variables.pop("LC_CTYPE", None)
+    return variables
 
 
 def start(command: list[str], stderr: int) -> "subprocess.Popen[bytes]":
@@ -54,7 +61,7 @@ class HeldChild:
                 for number in (signal.SIGPIPE, signal.SIGXFSZ):
                     signal.signal(number, signal.SIG_DFL)
                 if os.read(gate, 1):
-                    os.execvpe(command[0], command, environment())
+                    _become(command)
             except OSError as error:
                 os.write(failures, bytes([error.errno or 0]))
             finally:
@@ -73,25 +80,50 @@ class HeldChild:
                 raise CannotStart(self._name, OSError(failure[0], os.strerror(failure[0])))
 
 
-def forward_signals(pid: int, on_resize: Callable[[], None]) -> None:
+def _become(command: list[str]) -> None:
+    try:
+        os.execvpe(command[0], command, environment())
+    except OSError as error:
+        # A shell takes a text with no `#!` for a script of its own.
+        script = shutil.which(command[0]) if error.errno == errno.ENOEXEC else None
+        with open(script or os.devnull, "rb") as file:
+            if not script or b"\0" in file.readline(_FIRST_LINE_BYTES):
+                raise
+        os.execve("/bin/sh", ["sh", script, *command[1:]], environment())
+
+
+def forward_signals(pid: int, on_resize: Callable[[], None], *also: str) -> None:
     """We outlast whatever ends the command, and exit with its status."""
 
     def forward(number: int, frame: object) -> None:
         # A terminal sends these to the command as well.
-        if signal.Signals(number).name not in ("SIGINT", "SIGQUIT") or not _is_in_foreground():
+        if signal.Signals(number).name not in _FROM_THE_TERMINAL or not is_in_foreground():
             with suppress(OSError):
                 os.kill(pid, number)
 
-    for name in ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
+    for name in ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM", *also):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), forward)
     if hasattr(signal, "SIGWINCH"):
         signal.signal(signal.SIGWINCH, lambda number, frame: on_resize())
 
 
-def _is_in_foreground() -> bool:
-    if sys.platform == "win32":
-        return True
+def is_in_foreground() -> bool:
+    return sys.platform == "win32" or _foreground_group() == os.getpgrp()
+
+
+def has_terminal() -> bool:
+    return _foreground_group() is not None
+
+
+def _foreground_group() -> int | None:
     with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
+        return os.tcgetpgrp(terminal.fileno())
+    return None
+
+
+def end_as_interrupted() -> None:
+    """A shell leaves its loop only if the command has died of Ctrl-C, and not if that has exited with 130."""
+    if sys.platform != "win32" and is_in_foreground():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import stat
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -51,11 +52,25 @@ def kill_family(root: int) -> None:
             os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
-def checks_for_leaks(pid: int) -> bool:
+def program_of(pid: int) -> str:
+    try:
+        return os.readlink(f"/proc/{pid}/exe")
+    except OSError:
+        return ""
+
+
+def lacks_its_rights(program: str) -> bool:
+    """The kernel does not let a traced program become another user, unless the tracer is root."""
+    try:
+        return os.geteuid() != 0 and bool(os.stat(program).st_mode & stat.S_ISUID)
+    except OSError:
+        return False
+
+
+def checks_for_leaks(pid: int, program: str) -> bool:
     """LeakSanitizer uses ptrace itself as the program exits, and fails the program if another has taken that."""
     try:
-        environment, program = Path(f"/proc/{pid}/environ").read_bytes(), os.readlink(f"/proc/{pid}/exe")
-        changed = os.stat(program).st_ctime_ns
+        environment, changed = Path(f"/proc/{pid}/environ").read_bytes(), os.stat(program).st_ctime_ns
     except OSError:
         return False
     has_checker = _has_leak_checker(program, changed) or (

@@ -1,6 +1,7 @@
 """The few requests of ptrace(2) that `run` makes."""
 
 import ctypes
+import errno
 import os
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ _CONTINUE, _DETACH, _SET_OPTIONS, _GET_SIGINFO, _GET_REGISTERS = 7, 17, 0x4200, 
 _SEIZE, _INTERRUPT, _LISTEN = 0x4206, 0x4207, 0x4208
 # fork, vfork, clone and exec
 _FOLLOW_CHILDREN, _STOP_AT_EXIT = 0x1E, 1 << EVENT_EXIT
+_PEEK_REGISTER, _POKE_REGISTER, _RAX_OFFSET, _SYSTEM_CALL_OFFSET, _RESTART_UNLESS_HANDLED = 3, 6, 80, 120, -514
+_IS_X86_64 = os.uname().machine == "x86_64" and ctypes.sizeof(ctypes.c_void_p) == 8
 _GENERAL_REGISTERS = 1
 _LARGEST_RECORD = 512
 # A 64-bit kernel runs 32-bit programs too, and the size of their registers tells which this is.
@@ -58,6 +61,18 @@ def interrupt(tid: int) -> bool:
 
 def stop_at_exit(tid: int) -> None:
     _request(_SET_OPTIONS, tid, data=_FOLLOW_CHILDREN | _STOP_AT_EXIT)
+
+
+def undo_interruption(tid: int) -> None:
+    """An ignored signal wakes only a traced thread, and epoll_wait then fails. This has the kernel call it again."""
+    _request(_POKE_REGISTER, tid, _RAX_OFFSET, _RESTART_UNLESS_HANDLED % (1 << 64))
+
+
+def was_interrupted(tid: int) -> bool:
+    """Its system call is about to fail with EINTR. It is known only on x86-64."""
+    if not _IS_X86_64 or _libc.ptrace(_PEEK_REGISTER, tid, _RAX_OFFSET, 0) != -errno.EINTR:
+        return False
+    return bool(_libc.ptrace(_PEEK_REGISTER, tid, _SYSTEM_CALL_OFFSET, 0) >= 0)
 
 
 def state_of(tid: int) -> ThreadState | None:

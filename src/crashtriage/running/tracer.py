@@ -11,22 +11,23 @@ from crashtriage.dumps.linux.records import SignalInfo
 from crashtriage.dumps.process import HandledFault
 from crashtriage.model.frames import Thread
 from crashtriage.model.registers import REGISTER_FILES
-from crashtriage.running import hangs, processes, ptrace
+from crashtriage.running import hangs, launch, processes, ptrace
 from crashtriage.running.witness import Sighting, Witness
 
 _DUMPING = frozenset(number for number in range(1, 32) if signals.name_of(number) in signals.DUMPING)
 # How long a thread is given to stop. One that waits for a disk, or for its child of vfork, cannot.
 _STOP_SECONDS = 1.0
 _POLL_SECONDS = 0.001
+_SETTLING_SECONDS = 0.1
 _SMALL_STACK_BYTES = 1 << 16
 _MOST_HUNG_PROCESSES = 32
 _FAULTHANDLER_SECONDS = 1.0
 
 
 class Tracer:
-    """`root` has been seized already, and SIGCHLD is blocked in every thread."""
+    """SIGCHLD must be blocked in every thread."""
 
-    def __init__(self, root: int, witness: Witness) -> None:
+    def __init__(self, root: int, witness: Witness, *, is_root_traced: bool) -> None:
         self._root = root
         self._witness = witness
         self._status: int | None = None
@@ -34,15 +35,18 @@ class Tracer:
         self._handled: dict[int, HandledFault] = {}
         # Several threads of one process can fault at once.
         self._seen: set[int] = set()
-        self.is_root_traced = True
+        self._is_root_traced = is_root_traced
+        self._is_root_stopped = False
 
-    def wait(self, seconds: float | None) -> int | None:
+    def wait(self, seconds: float | None, *, follows_stops: bool = True) -> int | None:
         """The root's exit code, negative for a signal. None if its time was up."""
         deadline = None if seconds is None else time.monotonic() + seconds
         while self._status is None:
             if not (event := self._next_event(deadline)):
                 return None
             self._handle(*event)
+            if self._is_root_stopped and follows_stops:
+                self._stop_with_the_root()
         return self._status
 
     def examine_hang(self) -> None:
@@ -50,15 +54,17 @@ class Tracer:
         family = processes.family_of(self._root)
         sightings = [self._look(pid) for pid in list(family)[-_MOST_HUNG_PROCESSES:]]
         for sighting in hangs.worth_telling(list(filter(None, sightings)), set(family.values())):
-            if pid := sighting.crash.process.pid if hangs.is_python(sighting.crash) else None:
-                self._have_python_print_its_stack(pid)
+            if hangs.is_python(sighting.crash) and sighting.crash.process.pid:
+                self._have_python_print_its_stack(sighting.crash.process.pid)
             self._witness.testify(sighting)
 
     def _next_event(self, deadline: float | None) -> tuple[int, int] | None:
+        # A root that is not traced tells of its stops only if asked.
+        flags = ptrace.WAIT_FOR_ALL | os.WUNTRACED
         if deadline is None:
-            return os.waitpid(-1, ptrace.WAIT_FOR_ALL)
+            return os.waitpid(-1, flags)
         while (left := deadline - time.monotonic()) > 0:
-            tid, status = os.waitpid(-1, ptrace.WAIT_FOR_ALL | os.WNOHANG)
+            tid, status = os.waitpid(-1, flags | os.WNOHANG)
             if tid:
                 return tid, status
             signal.sigtimedwait([signal.SIGCHLD], min(left, 3600))
@@ -66,17 +72,16 @@ class Tracer:
 
     def _handle(self, tid: int, status: int) -> None:
         if not os.WIFSTOPPED(status):
-            self._handled.pop(tid, None)
-            self._seen.discard(tid)
-            if tid == self._root:
-                self._status = os.waitstatus_to_exitcode(status)
+            self._on_end(tid, os.waitstatus_to_exitcode(status))
             return
         number, event = os.WSTOPSIG(status), status >> 16
-        if event == ptrace.EVENT_STOP and number != signal.SIGTRAP:
+        if (event == ptrace.EVENT_STOP and number != signal.SIGTRAP) or (
+            tid == self._root and not self._is_root_traced
+        ):
             ptrace.leave_stopped(tid)
-        elif event == ptrace.EVENT_EXEC and processes.checks_for_leaks(tid):
-            self.is_root_traced &= tid != self._root
-            ptrace.detach(tid)
+            self._is_root_stopped |= tid == self._root
+        elif event == ptrace.EVENT_EXEC:
+            self._on_exec(tid)
         elif event:
             if event == ptrace.EVENT_EXIT and tid in self._handled:
                 self._on_exit_after_fault(tid)
@@ -84,7 +89,36 @@ class Tracer:
         else:
             if number in _DUMPING:
                 self._on_dumping_signal(tid, number)
+            elif ptrace.was_interrupted(tid) and _is_ignored(tid, number):
+                ptrace.undo_interruption(tid)
             ptrace.resume(tid, number)
+
+    def _on_end(self, tid: int, code: int) -> None:
+        self._handled.pop(tid, None)
+        self._seen.discard(tid)
+        self._witness.note_end(tid, code)
+        if tid == self._root:
+            self._status = code
+
+    def _on_exec(self, pid: int) -> None:
+        program = processes.program_of(pid)
+        self._witness.note_start(pid)
+        if processes.lacks_its_rights(program):
+            self._witness.warn("not-setuid", f"{program} is setuid, which does not take effect under ptrace")
+        if processes.checks_for_leaks(pid, program):
+            self._is_root_traced &= pid != self._root
+            self._witness.note_unwatched(pid, program)
+            ptrace.detach(pid)
+        else:
+            ptrace.resume(pid)
+
+    def _stop_with_the_root(self) -> None:
+        """The shell waits for us, so Ctrl-Z has to stop us too: but last, since no traced process moves without us."""
+        self.wait(_SETTLING_SECONDS, follows_stops=False)
+        self._is_root_stopped = False
+        is_still_stopped = processes.status_of(self._root).get("State", "").startswith(("t", "T"))
+        if is_still_stopped and launch.has_terminal():
+            os.kill(os.getpid(), signal.SIGSTOP)
 
     def _on_dumping_signal(self, tid: int, number: int) -> None:
         status, state = processes.status_of(tid), ptrace.state_of(tid)
@@ -131,6 +165,7 @@ class Tracer:
                 info.describe_in(process.crash)
                 process.sender = info.sender
             return self._witness.look(process)
+        self._witness.warn("not-traced", f"the memory of process {pid} may not be read, so its stack is not known")
         return None
 
     def _have_python_print_its_stack(self, pid: int) -> None:
@@ -139,6 +174,7 @@ class Tracer:
             return
         with suppress(OSError):
             os.kill(pid, signal.SIGABRT)
+            self._witness.warn("timed-out", "Python's `Aborted` is from the signal with which we asked for its stack")
             deadline, aborts = time.monotonic() + _FAULTHANDLER_SECONDS, 0
             while aborts < 2 and time.monotonic() < deadline:
                 for tid in processes.threads_of(pid):
@@ -148,6 +184,14 @@ class Tracer:
                     if found and aborts < 2:
                         ptrace.resume(tid, signal.SIGABRT if is_abort else 0)
                 time.sleep(_POLL_SECONDS)
+
+
+def _is_ignored(tid: int, number: int) -> bool:
+    status = processes.status_of(tid)
+    is_by_default = number in (signal.SIGCHLD, signal.SIGURG, signal.SIGWINCH)
+    return processes.is_in_mask(status, "SigIgn", number) or (
+        is_by_default and not processes.is_in_mask(status, "SigCgt", number)
+    )
 
 
 def _may_be_in_handler(state: ptrace.ThreadState, fault: HandledFault) -> bool:

@@ -26,6 +26,7 @@ class Transcript:
         self._unread = bytearray()
         self._tail = b""
         self._lines_read = 0
+        self.line_count = 0
         self._scanner: Scanner | None = None
         self._merger = Merger()
         self._crashes: list[Crash] = []
@@ -34,6 +35,7 @@ class Transcript:
 
     def add(self, data: bytes) -> None:
         self._unread += data
+        self.line_count += data.count(b"\n")
         if len(self._unread) >= _BATCH_BYTES:
             self._read(is_last=False)
 
@@ -52,6 +54,7 @@ class Transcript:
         data, self._unread = bytes(self._unread), bytearray()
         if is_last and not (data or self._tail).endswith(b"\n"):
             data += b"\n"
+            self.line_count += 1
         self._scanner = self._scanner or Scanner(Source(self._name), first_line=self._lines_read + 1)
         self._lines_read += data.count(b"\n")
         self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]

@@ -47,7 +47,7 @@ class Debuginfod(Provider):
             self._images[copies] = ElfImage(list(copies))
         return Search([self._images[copies]], is_proved=True)
 
-    def _companions(self, path: str, build_id: str | None) -> Iterator[Elf]:
+    def companions(self, path: str, build_id: str | None) -> Iterator[Elf]:
         if shared := self._file(build_id or "", "debuginfo", os.path.basename(path)):
             yield shared
 
@@ -59,7 +59,7 @@ class Debuginfod(Provider):
                 self._warn(f"the cache of debuginfod's files cannot be written ({reason(error)}); set XDG_CACHE_HOME")
                 elf = None
             if elf:
-                elf.companions = self._companions
+                elf.companions = self.companions
             self._files[build_id, kind] = elf
         return self._files.get((build_id, kind))
 

@@ -56,9 +56,9 @@ class Download:
         except (OSError, HTTPException) as error:
             cause = getattr(error, "reason", error)
             self._error = ServerError(reason(cause) if isinstance(cause, Exception) else cause)
-        except ValueError as error:
-            # So does the file, once `run` has given up and its caller has closed that.
-            self._error = error
+        except (ValueError, OverflowError) as error:
+            # Besides our own: a redirection to a bad address, or a file that was closed once `run` had given up.
+            self._error = ValueError(reason(error))
 
     def _copy(self) -> None:
         request = urllib.request.Request(self._url, headers={"User-Agent": f"crashtriage/{__version__}"})

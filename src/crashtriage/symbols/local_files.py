@@ -149,21 +149,24 @@ class LocalFiles(Provider):
         key = frozenset(copies)
         if key not in self._images:
             for elf in copies:
-                elf.companions = partial(self._companions, self._by_label[elf.label])
+                elf.companions = partial(self._companions_of, self._by_label[elf.label])
             self._images[key] = ElfImage(list(dict.fromkeys(copies)))
         return self._images[key]
 
-    def _companions(self, library: BinaryFile, path: str, build_id: str | None) -> Iterator[Elf]:
-        """Among the given files, and beside the library. A package of split DWARF may have any name."""
+    def companions(self, path: str, build_id: str | None) -> Iterator[Elf]:
+        """A package of split DWARF may have any name."""
         name = base_name(path)
         if name.endswith(".dwp"):
             yield from _readable([file for file in self._files if file.name.endswith(".dwp")])
         else:
             yield from _readable(self._by_name.get(_lookup_name(name), []))
-        if os.path.isfile(beside := os.path.join(os.path.dirname(library.disk.path), name)):
-            yield from _readable([BinaryFile(beside)])
         if build_id:
             yield from _readable(self._all_with_build_id(build_id))
+
+    def _companions_of(self, library: BinaryFile, path: str, build_id: str | None) -> Iterator[Elf]:
+        yield from self.companions(path, build_id)
+        if os.path.isfile(beside := os.path.join(os.path.dirname(library.disk.path), base_name(path))):
+            yield from _readable([BinaryFile(beside)])
 
     def _in_apk(self, apk: str, offset: int | None) -> list[BinaryFile]:
         """An APK is renamed when it is installed, so one of another name counts if none of that name fits."""

@@ -1,10 +1,14 @@
 """The interface to a source of binaries."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 from crashtriage.binaries.image import Image, Part
 from crashtriage.model import Notice, SymbolState
+
+if TYPE_CHECKING:
+    from crashtriage.binaries.elf.file import Elf
 
 
 class Wanted(NamedTuple):
@@ -55,6 +59,10 @@ class Provider(ABC):
     def singled_out(self) -> list[str]:
         """The names of files that the user pointed to one by one, to be tried for a frame that names no module."""
         return []
+
+    def companions(self, path: str, build_id: str | None) -> "Iterable[Elf]":
+        """The files that may be the one that another provider's debug information refers to."""
+        return ()
 
     def all_images(self) -> list[Image]:
         """Everything that it holds, if that can be listed."""

@@ -30,10 +30,14 @@ _MOST_LINKS = 40
 
 
 class Sysroot(Provider):
-    """With no `root`, this machine's own files are used, but never by their names alone."""
+    """With no `root`, this machine's own files are used, but never by their names alone.
 
-    def __init__(self, root: str | None) -> None:
+    `others` may have the rest of a file's debug information.
+    """
+
+    def __init__(self, root: str | None, others: list[Provider]) -> None:
         super().__init__()
+        self._others = others
         self._root = root or "/"
         self._is_explicit = root is not None
         self._files: dict[str, BinaryFile] = {}
@@ -73,7 +77,7 @@ class Sysroot(Provider):
         if elf not in self._images:
             copies = [elf] if elf.has(".debug_info") else [elf, *self._debug_files(elf, path)]
             for copy in copies:
-                copy.companions = partial(self._companions, path)
+                copy.companions = partial(self._companions_of, path)
             self._images[elf] = ElfImage(list(dict.fromkeys(copies)))
         return self._images[elf]
 
@@ -95,11 +99,13 @@ class Sysroot(Provider):
         found = (self._open(_inside(root, path)) for root in dict.fromkeys([self._root, "/"]))
         return (elf for elf in found if elf and elf.build_id == build_id)
 
-    def _companions(self, library: str, path: str, build_id: str | None) -> Iterator[Elf]:
+    def _companions_of(self, library: str, path: str, build_id: str | None) -> Iterator[Elf]:
         folder = posixpath.dirname(library)
         yield from self._opened([posixpath.join(folder, path), posixpath.join(folder, posixpath.basename(path))])
         if build_id:
             yield from self._in_debug_folder(build_id)
+        for provider in self._others:
+            yield from provider.companions(path, build_id)
 
     def _opened(self, paths: Iterable[str]) -> Iterator[Elf]:
         return filter(None, (self._open(_inside(self._root, path)) for path in paths))

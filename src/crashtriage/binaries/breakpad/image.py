@@ -22,6 +22,8 @@ _HEAD_BYTES = 4096
 _MODULE = r"MODULE (?P<system>\S+) (?P<arch>\S+) (?P<id>[0-9A-Fa-f]{32,40}) (?P<name>[^\r\n]+)"
 _CODE_ID = r"\nINFO CODE_ID (?P<id>[0-9A-Fa-f]{8,128})\s"
 _WHOLE_MODULE = 1 << 40
+# A public symbol has no size.
+_LAST_FUNCTION_BYTES = 4096
 
 
 class BreakpadImage(Image):
@@ -95,7 +97,11 @@ class BreakpadImage(Image):
         def read() -> list[range]:
             kinds = [self._index.records[kind] for kind in (b"FUNC", b"PUBLIC", b"STACK CFI INIT")]
             firsts = [first.address for records in kinds if (first := next(iter(records), None))]
-            ends = [last.address + last.size + 1 for each in kinds if (last := next(each.below(_WHOLE_MODULE), None))]
+            ends = [
+                last.address + (last.size or _LAST_FUNCTION_BYTES)
+                for each in kinds
+                if (last := next(each.below(_WHOLE_MODULE), None))
+            ]
             return [range(min(firsts), max(ends))] if ends else []
 
         return self._guarded(read) or []

@@ -73,7 +73,7 @@ class Dwarf:
             (file for file in self._elf.companions(path, build_id) if file.build_id in (build_id, None)), None
         )
         if not shared:
-            self.missing = f"{path}, to which dwz moved a part of its debug information,"
+            self.missing = f"the file to which dwz moved a part of its debug information ({path})"
         return Units(self._elf, shared=Units(shared) if shared else None)
 
     def _units_holding(self, address: int) -> Iterator[tuple[Units, Unit, Functions]]:

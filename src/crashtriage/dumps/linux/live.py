@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 
+from crashtriage import limits
 from crashtriage.dumps.linux import records
 from crashtriage.dumps.linux.maps import mappings_in
 from crashtriage.dumps.linux.modules import add_modules
@@ -14,6 +15,7 @@ from crashtriage.dumps.process import StoppedProcess
 from crashtriage.integers import align_down
 from crashtriage.model import Crash, Line, Mapping, Source
 from crashtriage.model.frames import Thread
+from crashtriage.model.memory import Module
 
 
 class _LiveMemory:
@@ -70,11 +72,21 @@ def _as_the_guest_sees(mappings: list[Mapping], base: int) -> Iterator[Mapping]:
             yield part._replace(start=part.start - base, end=part.end - base, permissions=permissions)
 
 
+def _as_running(module: Module, tid: int | None) -> Module:
+    """A program that has been deleted or rebuilt since it began can still be read through its process."""
+    program = Path(f"/proc/{tid}/exe")
+    with suppress(OSError):
+        is_lost_program = module.path.endswith(" (deleted)") and str(program.readlink()) == module.path
+        if is_lost_program and program.stat().st_size <= limits.NESTED_ARCHIVE_BYTES:
+            return module._replace(contents=program.read_bytes())
+    return module._replace(is_running=True)
+
+
 def _completed(crash: Crash, pid: int, threads: list[Thread], auxiliary: records.AuxiliaryVector) -> StoppedProcess:
     crash.process.pid = pid
     for thread in threads:
         with suppress(OSError):
             thread.name = Path(f"/proc/{thread.tid}/comm").read_bytes().decode("utf-8", "replace").strip() or None
     add_modules(crash, auxiliary)
-    crash.modules = [module._replace(is_running=True) for module in crash.modules]
+    crash.modules = [_as_running(module, threads[0].tid) for module in crash.modules]
     return StoppedProcess(crash, threads, entry=auxiliary.get(records.AT_ENTRY))

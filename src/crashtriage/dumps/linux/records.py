@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from crashtriage import signals
 from crashtriage.model import Crash, Line, Signal
+from crashtriage.model.instructions import UNNAMED_CPU
 from crashtriage.model.registers import REGISTER_FILES, Registers, numbered
 
 # The entries of the auxiliary vector.
@@ -85,4 +86,6 @@ def cpu_listing(auxiliary: AuxiliaryVector, arch: str) -> list[Line]:
     masks = zip((AT_HWCAP, AT_HWCAP2), _CAPABILITIES[arch], strict=True)
     flags = [flag for key, words in masks for bit, flag in enumerate(words.split()) if auxiliary.get(key, 0) >> bit & 1]
     # The last line shows that the list was not cut short.
-    return [Line(None, text) for text in ("model name: its CPU", f"Features: {' '.join(flags)}", "CPU implementer:")]
+    return [
+        Line(None, text) for text in (f"model name: {UNNAMED_CPU}", f"Features: {' '.join(flags)}", "CPU implementer:")
+    ]

@@ -10,8 +10,13 @@ from crashtriage.reports.formats.windows import codes
 # What Breakpad, Crashpad on Windows and Crashpad on macOS write for a dump that the program has asked for.
 _ON_REQUEST = (0, 0xFFFFFFFF, 0x0517A7ED, 0x43507378)
 _ACCESS_KINDS: dict[int, AccessKind] = {0: "read", 1: "write", 8: "execute"}
-_MACH_SIGNALS = {1: "SIGSEGV", 2: "SIGILL", 3: "SIGFPE", 5: "SIGABRT", 6: "SIGTRAP", 10: "SIGABRT"}
-_MACH_BAD_ACCESS, _MACH_GENERAL_PROTECTION = 1, 13
+_NS_EXCEPTION = 0x43506E78
+_MACH_SIGNALS = {1: "SIGSEGV", 2: "SIGILL", 3: "SIGFPE", 6: "SIGTRAP"} | dict.fromkeys(
+    (5, 10, _NS_EXCEPTION), "SIGABRT"
+)
+_BSD_SIGNALS = {4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 8: "SIGFPE", 10: "SIGBUS", 11: "SIGSEGV", 12: "SIGSYS"}
+_MACH_REASONS = {11: "EXC_RESOURCE", 12: "EXC_GUARD", _NS_EXCEPTION: "Uncaught NSException"}
+_MACH_BAD_ACCESS, _MACH_CRASH, _MACH_GENERAL_PROTECTION = 1, 10, 13
 
 
 class ExceptionRecord(NamedTuple):
@@ -23,18 +28,28 @@ class ExceptionRecord(NamedTuple):
 
 def describe(crash: Crash, record: ExceptionRecord) -> None:
     """Sets the signal and, for Windows, the statement. The crash must have its platform."""
-    if record.code in _ON_REQUEST:
+    if crash.facts.platform == "apple":
+        _describe_mach(crash, record)
+    elif record.code in _ON_REQUEST:
         return
-    if crash.facts.platform == "windows":
+    elif crash.facts.platform == "windows":
         _describe_windows(crash, record)
-    elif crash.facts.platform == "apple":
-        has_address = record.code == _MACH_BAD_ACCESS and record.flags != _MACH_GENERAL_PROTECTION
-        crash.signal = Signal(_MACH_SIGNALS.get(record.code), None, record.address if has_address else None)
     else:
         name, code = signals.name_of(record.code), signed(record.flags, 32)
         # Old writers leave the code 0, which is also that of a signal from kill(). Only a fault has an address, though
         # they put the sender's pid in its place.
         crash.signal = signals.signal_at(None, name, signals.code_name(name, code) if code else None, record.address)
+
+
+def _describe_mach(crash: Crash, record: ExceptionRecord) -> None:
+    name = _MACH_SIGNALS.get(record.code)
+    # Crashpad keeps the exception as it came among the parameters. That of a death by a signal has its number.
+    if not name and len(record.parameters) > 1 and record.parameters[0] == _MACH_CRASH:
+        name = _BSD_SIGNALS.get(record.parameters[1] >> 24 & 0xFF)
+    has_address = record.code == _MACH_BAD_ACCESS and record.flags != _MACH_GENERAL_PROTECTION
+    crash.signal = Signal(name, None, record.address if has_address else None)
+    if record.code in _MACH_REASONS or not (name or record.code in _ON_REQUEST):
+        crash.add_message(_MACH_REASONS.get(record.code, f"Mach exception {record.code:#x}"))
 
 
 def _describe_windows(crash: Crash, record: ExceptionRecord) -> None:

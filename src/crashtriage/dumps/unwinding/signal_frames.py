@@ -34,11 +34,16 @@ class _Layout(NamedTuple):
 
 
 _X86_64 = [*numbered("r", 8, 15), *"rdi rsi rbp rbx rdx rax rcx rsp rip eflags - - trap - address".split()]
+_X86 = "- - - - edi esi ebp esp ebx edx ecx eax trap - eip - eflags - - - - address".split()
 _ARM = ["-", "-", "-", *numbered("r", 0, 12), "sp", "lr", "pc", "cpsr", "address"]
 _ARM64 = ["address", *numbered("x", 0, 30), "sp", "pc", "pstate"]
 # The marks are the selectors of user code, and the headers of the records of floating-point registers.
 _SELECTORS, _FPSIMD, _VFP = map(bytes.fromhex, ("3300000000002b00", "0180504610020000", "01504656"))
 _LAYOUTS = {
+    "x86": [
+        _Layout(("b8ad000000cd80",), 12, 160, _X86, b"\x23\0\0\0", 220),
+        _Layout(("58b877000000cd80",), None, 4, _X86, b"\x23\0\0\0", 64),
+    ],
     "x86_64": [_Layout(("48c7c00f0000000f05", "b80f0000000f05"), 304, 40, _X86_64, _SELECTORS, 184)],
     "arm64": [_Layout(("681180d2010000d4",), 0, 304, _ARM64, _FPSIMD, 592)],
     "arm": [

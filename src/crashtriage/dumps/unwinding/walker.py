@@ -68,34 +68,35 @@ class Walker:
         return place.image.frame_rule(place.address) if place and place.image else None
 
     def _caller(self, frame: Unwound) -> Unwound | None:
-        is_exact = frame.trust == "context"
+        space, registers = self._space, frame.registers
         # A call can be the last instruction of its function, so the address behind it may be another function's.
-        address = self._pc(frame.registers) - (0 if is_exact else 1)
+        address = self._pc(registers) - (0 if frame.trust == "context" else 1)
         # AArch64's compilers put a frame's record at either end of it, so a guess tells no stack pointer for a rule.
-        is_guessed = frame.trust in _GUESSES
         if (
-            is_guessed
-            and self._space.arch == "arm64"
-            and (chained := guesses.by_frame_pointer(self._space, frame.registers))
+            frame.trust in _GUESSES
+            and space.arch == "arm64"
+            and (chained := guesses.by_frame_pointer(space, registers))
         ):
             return Unwound(chained, "frame-pointer")
         rule = self._rule_at(address)
-        caller = self._by_rule(rule, frame.registers) if rule else None
-        if rule and caller:
+        if rule and (caller := self._by_rule(rule, registers)):
             # dump_syms gives even the outermost function a return address.
-            if not caller[self._file.pc] or (
-                not self._space.may_be_code(self._pc(caller)) and self._is_outermost(address)
-            ):
+            if not caller[self._file.pc] or (not space.may_be_code(self._pc(caller)) and self._is_outermost(address)):
                 return None
-            # ARM's own table is wrong inside a prologue, so there its answer is checked.
-            is_doubtful = (is_guessed or (is_exact and self._space.arch == "arm")) and not self._is_plausible(caller)
-            if (rule.is_signal_frame or self._is_above(caller, frame)) and not is_doubtful:
-                return Unwound(caller, "context" if rule.is_signal_frame else "cfi")
-        # On x86 a function may use that register for anything.
-        has_chain_ended = (
-            self._file.link and frame.trust == "frame-pointer" and not frame.registers.get(self._file.frame_pointer, 1)
-        )
-        return None if has_chain_ended or self._is_outermost(address) else self._guessed(frame, address)
+            if rule.is_signal_frame:
+                return Unwound(caller, "context")
+            if self._is_above(caller, frame) and (self._is_sure_of_rule(frame) or self._is_plausible(caller)):
+                return Unwound(caller, "cfi")
+        # Only on ARM does a null frame pointer end the chain. x86 code may use that register for anything.
+        has_ended = self._file.link and frame.trust == "frame-pointer" and registers.get(self._file.frame_pointer) == 0
+        return None if has_ended or self._is_outermost(address) else self._guessed(frame, address)
+
+    def _is_sure_of_rule(self, frame: Unwound) -> bool:
+        """Then even a return address that is no code is believed, as the sign of a stack that was overwritten.
+
+        ARM's own table is wrong inside a prologue, and those of 32-bit Windows tell only where to begin a search.
+        """
+        return frame.trust in {"x86": (), "arm": ("cfi",)}.get(self._space.arch, ("cfi", "context"))
 
     def _by_rule(self, rule: FrameRule, registers: Registers) -> Registers | None:
         try:
@@ -129,7 +130,7 @@ class Walker:
             if not space.may_be_code(address):
                 return Unwound(caller, "link")
             if not self._is_stale_link(caller, chained, address):
-                return Unwound(caller, "link" if self._file.link else "scan")
+                return Unwound(caller, "link" if self._file.link and space.symbol_at(address) else "scan")
         if not chained:
             return next((Unwound(caller, "scan") for caller in self._scanned(registers, address)), None)
         if skipped := self._skipped_by(chained, registers, address):
@@ -146,15 +147,19 @@ class Walker:
         return sorted(islice(found, _CANDIDATES_WEIGHED), key=rank)
 
     def _skipped_by(self, chained: Registers, registers: Registers, address: int) -> Registers | None:
-        """x86 libraries seldom keep a frame pointer, so in one that we lack, it may still be its caller's."""
-        file, place = self._file, self._space.place_of(address)
-        if not place or place.image or file.link:
+        """A caller that the frame pointer leads past, since that is an outer function's. AArch64 always keeps one."""
+        space, file, place = self._space, self._file, self._space.place_of(address)
+        if not place or space.arch == "arm64":
             return None
-        for caller in self._scanned(registers, address):
-            owner = self._space.place_of(self._pc(caller))
-            is_its_call = calls_function_at(self._space, caller[file.pc], address) is not False
-            if caller[file.sp] < chained[file.sp] and owner and owner.image and is_its_call:
-                return caller | {file.frame_pointer: registers[file.frame_pointer]}
+        for caller in guesses.by_scanning(space, registers):
+            if caller[file.sp] >= chained[file.sp]:
+                break
+            owner, is_its_call = space.place_of(self._pc(caller)), calls_function_at(space, caller[file.pc], address)
+            # A library that we lack shows neither whether it keeps a frame pointer, nor who has called it.
+            may_be_its_call = is_its_call is None and not place.image and owner and owner.image
+            if (is_its_call or may_be_its_call) and self._leads_on(caller):
+                frame_pointers = {name: registers[name] for name in chained if name not in (file.pc, file.sp)}
+                return caller | frame_pointers
         return None
 
     def _is_stale_link(self, caller: Registers, chained: Registers | None, address: int) -> bool:
@@ -166,5 +171,6 @@ class Walker:
     def _leads_on(self, caller: Registers) -> bool:
         """A return address that an earlier call has left is seldom a whole frame below another."""
         rule = self._rule_at(self._pc(caller) - 1)
-        outer = self._by_rule(rule, caller) if rule and self._space.arch != "arm64" else None
+        # On the others, the word's place does not give the stack pointer as exactly as a rule needs it.
+        outer = self._by_rule(rule, caller) if rule and self._space.arch in ("x86_64", "arm") else None
         return not outer or not outer[self._file.pc] or self._is_plausible(outer)

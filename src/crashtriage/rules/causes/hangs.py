@@ -1,13 +1,14 @@
 """A process that was stopped while it ran, and threads that wait for each other."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from crashtriage.model import Crash, Evidence, Frame, Location
+from crashtriage.model import Confidence, Crash, Evidence, Frame
 from crashtriage.model.frames import Wait, cycle_among
 from crashtriage.model.verdicts import Step
 from crashtriage.rules import phrases, questions
 from crashtriage.rules.finding import Finding
-from crashtriage.rules.frame_kinds import is_helper, is_runtime
+from crashtriage.rules.frame_kinds import is_helper, own_inline
 
 _MOST_THREADS_NAMED = 4
 _NEAR_THE_TOP = 6
@@ -29,7 +30,10 @@ def lock_cycle(crash: Crash) -> Iterator[Finding]:
         step = "Take these locks in one fixed order, or together with std::scoped_lock."
         if any(wait.kind == "join" for wait in cycle):
             step = "Release the lock before joining a thread that needs it."
-    yield _as_it_bears_on(crash, Finding("deadlock", "confirmed", summary, _evidence(cycle), [step]))
+    # Some programs have one thread lock a mutex twice, for another to unlock it.
+    may_be_handed_over = len(cycle) == 1 and crash.facts.thread_count > len(crash.facts.waits)
+    confidence: Confidence = "likely" if may_be_handed_over else "confirmed"
+    yield _as_it_bears_on(crash, Finding("deadlock", confidence, summary, _evidence(cycle), [step]))
 
 
 def abandoned_lock(crash: Crash) -> Iterator[Finding]:
@@ -104,14 +108,10 @@ def _for(wait: Wait) -> str:
 
 def _in(frames: list[Frame]) -> str:
     """The program's own line. The C++ library's lock functions are usually inlined into it."""
-    for frame in frames:
-        if frame.is_runtime or is_helper(frame):
-            continue
-        places = [*frame.inlines, Location(frame.function, frame.file, frame.line)]
-        as_frames = (Frame(function=function, file=file, line=line) for function, file, line in places if line)
-        own = next((each for each in as_frames if not is_runtime(each) and not is_helper(each)), frame)
-        return f" in {phrases.place_of(own)}"
-    return f" in {phrases.place_of(frames[0])}" if frames else ""
+    own = next((frame for frame in frames if not frame.is_runtime and not is_helper(frame)), None)
+    if not own:
+        return f" in {phrases.place_of(frames[0])}" if frames else ""
+    return f" in {phrases.place_of(own_inline(own) or replace(own, inlines=()))}"
 
 
 def _evidence(waits: list[Wait]) -> list[Evidence]:

@@ -87,7 +87,9 @@ def large_frame(crash: Crash) -> Iterator[Finding]:
 
 
 def _frame_size(crash: Crash) -> int | None:
-    """Of the top frame, if the frame pointer shows it to be huge."""
+    """Of the top frame, if an unwind table or else the frame pointer shows it to be huge."""
+    if crash.facts.is_from_memory:
+        return size if (size := crash.facts.frame_bytes or 0) >= _LARGEST_FRAME else None
     frame_pointer = crash.register("x29", "fp") if crash.arch == "arm64" else crash.register("rbp")
     if crash.sp is None or frame_pointer is None:
         return None

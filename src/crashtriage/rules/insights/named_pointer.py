@@ -66,7 +66,9 @@ def _code(expression: str | None) -> str:
 def _frame(crash: Crash, pointer: Pointer) -> Frame:
     """The pointer's frame or, where its name is from inlined code, a stand-in for that code."""
     place = pointer.place
-    if place and place.function and place.line:
+    # A global has its meaning in the outermost function, which can be a template that the program's is inlined into.
+    is_in_template = place and crash.facts.is_from_memory and (place.function or "").startswith("std::")
+    if place and place.function and place.line and not (is_in_template and pointer.origin == "global"):
         return Frame(function=place.function, file=place.file, line=place.line)
     return crash.frames[pointer.frame]
 

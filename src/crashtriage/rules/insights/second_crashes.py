@@ -18,6 +18,8 @@ def in_signal_handler(crash: Crash, finding: Finding) -> Insight | None:
         sentence = "A signal handler sets off the signal that it handles, and so runs again and again."
         step = "Have the handler restore the default action (SA_RESETHAND) before anything else."
         return Insight(sentence, [], [step], replaces_advice=True)
+    if finding.cause == "deadlock" and crash.facts.waits:
+        return None  # The handler is a watchdog's.
     handler = [frame for frame in crash.frames if frame.is_in_handler]
     own = [frame for frame in handler if not is_runtime(frame) and frame.function]
     interrupted = crash.frames[len(handler) :]
