@@ -23,6 +23,8 @@ _CODE_BYTES = 64
 _TEXT = rb"[ -~]{7}[ -~\0]"
 # What each thread is given even when a deep stack has used up the process's allowance.
 _FEWEST_FRAMES = 16
+# A frame that is kept has to be named and shown, and so counts as this many more.
+_COST_OF_KEEPING = 4
 
 
 class _Walked(NamedTuple):
@@ -82,8 +84,7 @@ def _walk_all(process: StoppedProcess, space: AddressSpace, walker: Walker) -> l
         thread.frames = [_frame(space, number, unwound) for number, unwound in kept]
         thread.frames_omitted = depth - len(kept)
         walked.append(_Walked(thread, [unwound for _, unwound in kept]))
-        # A frame that is kept costs more than one that is only counted, and one that is scanned for more still.
-        allowance -= depth + limits.KEPT_FRAME_COST * len(kept)
+        allowance -= depth + _COST_OF_KEEPING * len(kept)
         if depth == most:
             crash.warn("frames-omitted", "the stacks are too deep to be followed to their ends")
     return walked

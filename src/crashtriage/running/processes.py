@@ -1,5 +1,6 @@
 """What /proc tells of the command's processes. Each can end at any moment, and then has nothing to tell."""
 
+import io
 import os
 import re
 import signal
@@ -10,6 +11,7 @@ from pathlib import Path
 
 # What a program with LeakSanitizer names, be that a part of it or a library.
 _LEAK_CHECKER_NAMES = ("libasan.so", "liblsan.so", "__lsan_", "__asan_init")
+_ENVIRONMENT_BYTES = 1 << 16
 _PRELOADED_CHECKER = rb"(?:^|\0)LD_PRELOAD=[^\0]*[al]san[.-]"
 _NO_LEAK_CHECK = rb"(?:^|\0)[AL]SAN_OPTIONS=[^\0]*detect_leaks=(?:0|false)"
 
@@ -70,7 +72,10 @@ def lacks_its_rights(program: str) -> bool:
 def checks_for_leaks(pid: int, program: str) -> bool:
     """LeakSanitizer uses ptrace itself as the program exits, and fails the program if another has taken that."""
     try:
-        environment, changed = Path(f"/proc/{pid}/environ").read_bytes(), os.stat(program).st_ctime_ns
+        changed = os.stat(program).st_ctime_ns
+        # The program waits meanwhile, and a build starts thousands.
+        with io.FileIO(f"/proc/{pid}/environ") as file:
+            environment = file.read(_ENVIRONMENT_BYTES)
     except OSError:
         return False
     has_checker = _has_leak_checker(program, changed) or (

@@ -5,6 +5,8 @@ import select
 import shutil
 import subprocess
 import threading
+import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,6 +14,9 @@ _CHUNK_BYTES = 1 << 16
 _STANDARD_ERROR = 2
 # A process that outlives the command may never stop writing.
 _MOST_CHUNKS_DRAINED = 32
+_CHATTY_WAKINGS, _CHATTY_SECONDS, _REST_SECONDS = 32, 0.1, 0.002
+# A terminal holds only this much, and a writer that fills it must not wait for us.
+_SMALL_BYTES = 4000
 
 
 class Relay:
@@ -26,6 +31,8 @@ class Relay:
         self._is_terminal = os.name == "posix" and os.isatty(_STANDARD_ERROR)
         self._outlet, self.inlet = _terminal() if self._is_terminal else os.pipe()
         self._is_open = True
+        self._wakings: deque[float] = deque(maxlen=_CHATTY_WAKINGS)
+        self._last_size = 0
         self._thread = threading.Thread(target=self._pump, daemon=True)
         self.fit_window()
 
@@ -69,6 +76,15 @@ class Relay:
                 self._pass_on(self._read())  # Windows cannot wait for a pipe but by reading it.
             elif self._is_ready(None):
                 self.drain()
+                self._rest_if_chatty()
+
+    def _rest_if_chatty(self) -> None:
+        """To wake us costs the writer more than its write does. A few lines are still passed on at once."""
+        now = time.monotonic()
+        self._wakings.append(now)
+        is_chatty = len(self._wakings) == _CHATTY_WAKINGS and now - self._wakings[0] < _CHATTY_SECONDS
+        if is_chatty and self._last_size < _SMALL_BYTES:
+            time.sleep(_REST_SECONDS)
 
     def _is_ready(self, seconds: float | None) -> bool:
         try:
@@ -85,7 +101,7 @@ class Relay:
     def _pass_on(self, data: bytes) -> None:
         with self.lock:
             self._on_data(data)
-            self._is_open = bool(data)
+            self._is_open, self._last_size = bool(data), len(data) or self._last_size
             while data:
                 try:
                     data = data[os.write(_STANDARD_ERROR, data) :]

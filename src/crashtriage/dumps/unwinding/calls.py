@@ -6,6 +6,7 @@ from crashtriage.dumps.address_space import AddressSpace
 from crashtriage.isa.calls import call_before, code_address
 
 _BYTES_BEFORE = 8
+_LARGEST_FUNCTION = 1 << 16
 _CALL, _GROUP_5, _CALL_IN_GROUP_5 = 0xE8, 0xFF, 2
 # Each is a mask and what it must leave.
 _CALLS = {
@@ -60,7 +61,10 @@ def calls_function_at(space: AddressSpace, pointer: int, address: int) -> bool |
         return None
     if not inner or inner.image is not place.image:
         return False
-    return (place.image.function_start(inner.address) or 0) <= code_address(place.image, target) <= inner.address
+    distance = inner.address - code_address(place.image, target)
+    if not place.image.symbol_at(inner.address) and not place.image.unwind_range(inner.address):
+        return None if 0 <= distance < _LARGEST_FUNCTION else False
+    return 0 <= distance <= inner.address - (place.image.function_start(inner.address) or 0)
 
 
 def is_at_system_call(space: AddressSpace, pc: int) -> bool | None:

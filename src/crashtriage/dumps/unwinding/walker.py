@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from crashtriage import limits
 from crashtriage.binaries.frame_rules import FrameRule
 from crashtriage.dumps.address_space import AddressSpace
 from crashtriage.dumps.unwinding import guesses
@@ -40,6 +41,7 @@ class Walker:
         self._space = space
         self._file = space.registers
         self._entry = entry
+        self._scans_left = limits.STACK_SCANS
         self._has_frame_pointers = has_frame_pointers
         self.signal_frames = SignalFrames(space)
         self._rule_at = lru_cache(_RULES_KEPT)(self._look_up_rule)
@@ -137,9 +139,14 @@ class Walker:
             return Unwound(skipped, "scan")
         return Unwound(chained, "frame-pointer")
 
+    def _scan(self, registers: Registers) -> Iterator[Registers]:
+        """It costs some fifty times what a rule does, so a process gets only so many."""
+        self._scans_left -= 1
+        return guesses.by_scanning(self._space, registers) if self._scans_left >= 0 else iter(())
+
     def _scanned(self, registers: Registers, address: int) -> list[Registers]:
         """The likeliest first: those that call this very function, and last those that call another."""
-        found = filter(self._leads_on, guesses.by_scanning(self._space, registers))
+        found = filter(self._leads_on, self._scan(registers))
 
         def rank(caller: Registers) -> int:
             return (True, None, False).index(calls_function_at(self._space, caller[self._file.pc], address))
@@ -151,7 +158,7 @@ class Walker:
         space, file, place = self._space, self._file, self._space.place_of(address)
         if not place or space.arch == "arm64":
             return None
-        for caller in guesses.by_scanning(space, registers):
+        for caller in self._scan(registers):
             if caller[file.sp] >= chained[file.sp]:
                 break
             owner, is_its_call = space.place_of(self._pc(caller)), calls_function_at(space, caller[file.pc], address)
