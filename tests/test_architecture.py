@@ -27,7 +27,14 @@ MAY_IMPORT = {
     "gate": {"binaries.image", "binaries.files", "binaries.disk", "isa"},
     "dumps": {"reports.formats.android.facts", "reports.formats.frames", "reports.formats.windows.codes"}
     | {"binaries", "inputs.seekable", "isa.calls"},
-    "binaries": {"inputs.zips", "inputs.kinds", "inputs.decompression", "inputs.seekable", "inputs.spool"},
+    "binaries": {
+        "inputs.zips",
+        "inputs.encoding",
+        "inputs.kinds",
+        "inputs.decompression",
+        "inputs.seekable",
+        "inputs.spool",
+    },
     "symbols": {"binaries", "inputs.encoding"},
     "isa": {"binaries.image", "inputs.encoding"},
     "hints": {"binaries.image", "binaries.demangle", "isa"},

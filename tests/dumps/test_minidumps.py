@@ -47,10 +47,10 @@ class Minidump:
             "<36x4I", *self.add(struct.pack("<I", len(pairs)) + b"".join(pairs)), 0, 0
         )
 
-    def analyzed(self, folder, symbols=""):
+    def analyzed(self, folder, symbols="", encoding="utf-8"):
         entries = [struct.pack("<III", kind, *self.add(stream)) for kind, stream in self.streams.items()]
         self.data[:16] = b"MDMP\x93\xa7\0\0" + struct.pack("<II", len(entries), self.add(b"".join(entries))[1])
-        (folder / "app.sym").write_text(symbols)
+        (folder / "app.sym").write_bytes(symbols.encode(encoding))
         return crash_in(bytes(self.data), symbols=folder, sysroot=NO_SYSROOT)
 
 
@@ -79,9 +79,9 @@ STACK CFI 1030 .cfa: $rsp 8 +
 """
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
-def test_an_access_violation_with_breakpads_symbols(line_end, tmp_path):
-    crash = windows_64(0xC0000005, 1, 0x18).analyzed(tmp_path, WINDOWS_64_SYMBOLS.replace("\n", line_end))
+@pytest.mark.parametrize(("line_end", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r\n", "utf-16")])
+def test_an_access_violation_with_breakpads_symbols(line_end, encoding, tmp_path):
+    crash = windows_64(0xC0000005, 1, 0x18).analyzed(tmp_path, WINDOWS_64_SYMBOLS.replace("\n", line_end), encoding)
     assert (verdict_of(crash), crash.access.kind) == (("null-dereference", "confirmed"), "write")
     assert (crash.signal.name, crash.signal.fault_address, crash.process.name) == ("SIGSEGV", 0x18, "app.exe")
     assert [(frame.function, frame.line, frame.offset) for frame in crash.frames] == [

@@ -15,12 +15,15 @@ from crashtriage.binaries.elf.image import ElfImage
 from crashtriage.binaries.image import Image
 from crashtriage.binaries.window import Data, Window
 from crashtriage.errors import reason
+from crashtriage.inputs.encoding import decoded
 from crashtriage.inputs.zips import ZIP_DAMAGE, open_zip
 from crashtriage.model import Notice, base_name
 
 _ARCHIVES = (".apk", ".apks", ".xapk", ".aab", ".aar", ".whl", ".zip")
 _PACKAGES = (".deb", ".ddeb", ".tgz", ".tar", ".tar.gz", ".tar.xz", ".tar.zst", ".tar.bz2")
-_MAGICS = (MAGIC, b"MODULE ")
+# PowerShell's `>` writes the output of dump_syms as UTF-16, and some editors put a mark before UTF-8.
+_MARKED_SYMBOL_FILES = tuple("\ufeffMODULE ".encode(encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be"))
+_MAGICS = (MAGIC, b"MODULE ", *_MARKED_SYMBOL_FILES)
 # What a build tree is full of. An object file is ELF too, but no crash runs in one.
 _NOT_LIBRARIES = frozenset("""
     a c cc class cmake cpp d dex flat gradle h hpp html jar java js json kt md o obj png properties py pyc rs txt
@@ -97,7 +100,8 @@ class BinaryFile:
         from crashtriage.binaries.breakpad.image import BreakpadImage
 
         try:
-            return BreakpadImage(self._data(), self.label)
+            is_marked = self._head.startswith(_MARKED_SYMBOL_FILES)
+            return BreakpadImage(decoded(bytes(self._data()[:])).encode() if is_marked else self._data(), self.label)
         except ZIP_DAMAGE as error:
             self.problem = reason(error)
             return None

@@ -151,6 +151,8 @@ class Facts:
 
     # We have read the stopped process ourselves, so no debugger could add to what is known.
     is_from_memory: bool = False
+    # `run` has printed words alone to go by, so to advise `run` would lead nowhere.
+    was_run_by_us: bool = False
     # It had not crashed: its time was up, or someone else has stopped it or asked for a dump.
     snapshot: Snapshot | None = None
     thread_count: int = 0

@@ -50,6 +50,7 @@ def traits_of(crash: Crash) -> set[str]:
         "binaries": crash.has_binaries,
         "checker": facts.checker,
         "memory": facts.is_from_memory,
+        "run": facts.was_run_by_us,
         # What ran.
         "python": "python" in roles or facts.is_python or any("python" in module.lower() for module in modules),
         "java": facts.printer == "hotspot" or "libjvm.so" in modules,

@@ -48,6 +48,7 @@ def run_command(
 
 def _run_traced(command: list[str], witness: Witness, timeout: float | None) -> tuple[int, int | None]:
     from crashtriage.running import ptrace
+    from crashtriage.running.hangs import examine_hang
     from crashtriage.running.tracer import Tracer
 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -59,11 +60,10 @@ def _run_traced(command: list[str], witness: Witness, timeout: float | None) -> 
     launch.forward_signals(child.pid, witness.relay.fit_window, "SIGTSTP")
     child.release()
     witness.sees_every_end = not refusal
-    tracer = Tracer(child.pid, witness, is_root_traced=not refusal)
-    code = tracer.wait(timeout)
+    code = Tracer(child.pid, witness, is_root_traced=not refusal).wait(timeout)
     if code is None:
         if not refusal:
-            tracer.examine_hang()
+            examine_hang(child.pid, witness)
         processes.kill_family(child.pid)
         return child.pid, None
     child.check_start()

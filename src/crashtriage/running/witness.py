@@ -120,6 +120,7 @@ class Witness(Analyzer):
         for crash in crashes:
             if not any(is_copy(crash, watched) for watched in self._watched):
                 crash.process.name = crash.process.name or self.names.get(crash.process.pid or 0)
+                crash.facts.was_run_by_us = True
                 self._verdicts += self._judged(crash, None)
 
 

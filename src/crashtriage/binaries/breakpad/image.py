@@ -19,7 +19,7 @@ from crashtriage.model.registers import REGISTER_FILES
 T = TypeVar("T")
 
 _HEAD_BYTES = 4096
-_MODULE = r"MODULE (?P<system>\S+) (?P<arch>\S+) (?P<id>[0-9A-Fa-f]{32,40}) (?P<name>[^\r\n]+)"
+_MODULE = r"MODULE (?P<system>\S+) (?P<arch>\S+) (?P<id>[0-9A-Fa-f]{32,40}) (?P<name>[^\r\n]+)\r?(?:\n|$)"
 _CODE_ID = r"\nINFO CODE_ID (?P<id>[0-9A-Fa-f]{8,128})\s"
 _WHOLE_MODULE = 1 << 40
 # A public symbol has no size.
@@ -32,7 +32,7 @@ class BreakpadImage(Image):
     def __init__(self, data: Data, label: str) -> None:
         head = bytes(data[:_HEAD_BYTES]).decode("utf-8", "replace")
         if not (module := re.match(_MODULE, head)):
-            raise ValueError("its MODULE line is damaged")
+            raise ValueError("its MODULE line is damaged, or does not end in a line feed")
         build_id = module["id"].lower()
         if module["system"].lower() in ("linux", "android"):
             whole = re.search(_CODE_ID, head)
@@ -42,7 +42,7 @@ class BreakpadImage(Image):
         self.segments = [Segment(0, 0, _WHOLE_MODULE, is_executable=True)]
         self.lacks = frozenset({"code"})
         self._data = data
-        self._name = module["name"]
+        self._name = module["name"].rstrip()
         self._located: dict[int, list[Location]] = {}
 
     def joined_with(self, other: Image) -> Image:

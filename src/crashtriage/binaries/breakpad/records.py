@@ -91,4 +91,4 @@ class Index:
             chunk = bytes(self._data[position : position + _LINES_BYTES])
             whole = chunk[: chunk.rfind(b"\n") + 1] or chunk
             position += len(whole)
-            yield from whole.decode("utf-8", "replace").replace("\r", "").removesuffix("\n").split("\n")
+            yield from map(str.rstrip, whole.decode("utf-8", "replace").removesuffix("\n").split("\n"))

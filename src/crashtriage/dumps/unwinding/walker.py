@@ -74,11 +74,8 @@ class Walker:
         # A call can be the last instruction of its function, so the address behind it may be another function's.
         address = self._pc(registers) - (0 if frame.trust == "context" else 1)
         # AArch64's compilers put a frame's record at either end of it, so a guess tells no stack pointer for a rule.
-        if (
-            frame.trust in _GUESSES
-            and space.arch == "arm64"
-            and (chained := guesses.by_frame_pointer(space, registers))
-        ):
+        lacks_stack_pointer = frame.trust in _GUESSES and space.arch == "arm64"
+        if lacks_stack_pointer and (chained := guesses.by_frame_pointer(space, registers)):
             return Unwound(chained, "frame-pointer")
         rule = self._rule_at(address)
         if rule and (caller := self._by_rule(rule, registers)):
