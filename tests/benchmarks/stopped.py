@@ -53,8 +53,10 @@ def cores(folder, options):
             yield report(f"a core of {name}", ours, "gdb", theirs, most=2, megabytes=200)
     if shutil.which("zstd"):
         subprocess.run(["zstd", "-q", "--rm", core], check=True)
-        ours, theirs = compare([CRASHTRIAGE, "analyze", f"{core}.zst"], ["zstd", "-dc", f"{core}.zst"], 3)
-        yield report("the last, compressed", ours, "zstd -dc", theirs, most=2, megabytes=200)
+        # gdb reads only a plain file, so coredumpctl unpacks one for it.
+        unpacking = ["sh", "-c", 'zstd -qdf "$0" && exec "$@"', f"{core}.zst", *gdb]
+        ours, theirs = compare([CRASHTRIAGE, "analyze", f"{core}.zst"], unpacking, 3)
+        yield report("the last, compressed", ours, "zstd -d and gdb", theirs, most=2, megabytes=200)
 
 
 def watching(folder, options):

@@ -92,10 +92,10 @@ def test_an_exception_that_was_caught_is_not_in_flight():
     assert (crash.verdict.cause, crash.message) == ("uncaught-exception", None)
 
 
-def test_a_stack_overflow_shows_its_guard_page_and_keeps_both_ends():
+def test_a_stack_overflow_shows_its_guard_page_and_is_followed_to_the_threads_start():
     crash = crash_of("x86_64/recurse.core")
     assert "guard page under the thread's stack, which has 128 KB" in evidence_of(crash)
-    assert crash.frames[-1].function == "clone3"
+    assert (len(crash.frames) > 400, crash.frames[-1].module) == (True, "libc.so.6")
 
 
 def test_text_that_is_left_in_a_register_is_not_given():
