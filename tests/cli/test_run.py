@@ -86,6 +86,9 @@ def test_pythons_line_joins_the_native_stack(watch):
     assert (done.returncode, crash["format"], done.causes) == (139, "live", ["null-dereference"])
     assert crash["signal"] == {"name": "SIGSEGV", "code": "SEGV_MAPERR", "fault_address": "0x8"}
     assert "Python was in load (<string>:2)" in crash["verdict"]["summary"]
+    # The frame that faulted is the C library's, and must not be folded away with the handler's.
+    faulted = [frame for frame in crash["frames"] if frame["trust"] == "context"][-1]
+    assert f"#{faulted['number']} " in done.stderr.partition("\nStack\n")[2].partition("\n\n")[0]
 
 
 def test_a_timeout_shows_where_python_stands(watch):

@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 
 def cited_in(frames: list[Frame], crash: Crash) -> set[int]:
-    """The indexes of the frames that the verdict's evidence points to."""
+    """The indexes of the frames that the verdict's evidence points to, and of the one that faulted under a handler."""
     evidence = crash.verdict.evidence
     lines = {line for _, line in evidence if line}
     # One line of JSON holds a whole stack, and a stored verdict's frames have no lines, so a label counts too.
@@ -36,6 +36,7 @@ def cited_in(frames: list[Frame], crash: Crash) -> set[int]:
         index
         for index, frame in enumerate(frames)
         if (frame.report_line in lines and frames_on_line[frame.report_line] == 1)
+        or (frames is crash.frames and index == crash.faulting_index)
         or (f"frame #{frame.number}" in labels and frames_with_number[frame.number] == 1)
     }
 
