@@ -157,14 +157,12 @@ class Analyzer:
         from crashtriage.symbols.loaded import LoadedLibraries
         from crashtriage.symbols.symbolizer import Symbolizer
 
-        symbolizer, libraries = (
-            Symbolizer(self._dump_providers),
-            LoadedLibraries(self._dump_providers, process.crash.arch),
-        )
+        symbolizer = Symbolizer(self._dump_providers)
+        libraries = LoadedLibraries(self._dump_providers, process.crash.arch)
         try:
             with _binaries_and_decoders:
                 symbolizer.refresh()
-                return symbolizer.name_frames(examine(process, libraries.image_of), libraries.searches)
+                return symbolizer.name_unwound_frames(examine(process, libraries.image_of), libraries.searches)
         except Exception as error:
             self._on_error(our_fault(process.crash.source.name, error))
             return None

@@ -1,12 +1,13 @@
 """Build ids as hex. Breakpad keeps only 16 bytes of one, and writes them as if they were a GUID."""
 
-import uuid
-
 _SHORT_DIGITS = 32
 
 
 def from_breakpad_id(identifier: str) -> str:
     """The start of the build id that a .sym file's MODULE line stands for."""
+    # Imported here, because it takes 3 ms and most runs have no such file.
+    import uuid
+
     return uuid.UUID(identifier[:_SHORT_DIGITS]).bytes_le.hex()
 
 

@@ -18,6 +18,7 @@ from crashtriage.errors import reason
 from crashtriage.inputs.encoding import decoded
 from crashtriage.inputs.zips import ZIP_DAMAGE, open_zip
 from crashtriage.model import Notice, base_name
+from crashtriage.model.reported import innermost_name
 
 _ARCHIVES = (".apk", ".apks", ".xapk", ".aab", ".aar", ".whl", ".zip")
 _PACKAGES = (".deb", ".ddeb", ".tgz", ".tar", ".tar.gz", ".tar.xz", ".tar.zst", ".tar.bz2")
@@ -49,7 +50,7 @@ class BinaryFile:
     ) -> None:
         self.label = label
         self.disk = disk or DiskFile(label)
-        self.name = base_name(label.rpartition("!")[2] if member or unpacked else label)
+        self.name = innermost_name(label) if member or unpacked else base_name(label)
         self.problem: str | None = None
         self._member = member
         self._unpacked = unpacked
@@ -144,7 +145,7 @@ class BinaryFile:
 
     @property
     def archive_name(self) -> str | None:
-        return base_name(self.label.rpartition("!")[0].rpartition("!")[2]) if self._member else None
+        return innermost_name(self.label.rpartition("!")[0]) if self._member else None
 
 
 def image_in(data: bytes, label: str) -> Image | None:

@@ -1,14 +1,13 @@
 """A stopped process's memory, together with the binaries that it had loaded."""
 
-from bisect import bisect_right
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from crashtriage.binaries.image import Image
 from crashtriage.dumps.memory import Words
-from crashtriage.model import Crash, Mapping
-from crashtriage.model.memory import MemoryBlocks, Module
+from crashtriage.model import Crash
+from crashtriage.model.memory import MemoryBlocks, Module, mapping_at, module_at
 from crashtriage.model.registers import REGISTER_FILES
 
 ImageOf = Callable[[Module], Image | None]
@@ -32,8 +31,7 @@ class AddressSpace:
         self.mappings = sorted(crash.mappings, key=lambda mapping: mapping.start)
         self.untagged = crash.untagged
         self._image_of = image_of
-        self._module_starts = [module.start or 0 for module in self.modules]
-        self._mapping_starts = [mapping.start for mapping in self.mappings]
+        self.mapping_at = lru_cache(_ADDRESSES_KEPT)(partial(mapping_at, self.mappings))
         self.place_of = lru_cache(_ADDRESSES_KEPT)(self._place_of)
         ends = [module.end or 0 for module in self.modules] + [mapping.end for mapping in self.mappings]
         highest = max(ends, default=1 << 48)
@@ -45,15 +43,10 @@ class AddressSpace:
         """Without a signature, or the bit that marks Thumb code."""
         return pointer & self._code_mask
 
-    def mapping_at(self, address: int) -> Mapping | None:
-        index = bisect_right(self._mapping_starts, address)
-        return self.mappings[index - 1] if index and address < self.mappings[index - 1].end else None
-
     def _place_of(self, address: int) -> Place | None:
-        index = bisect_right(self._module_starts, address)
-        if not index or address >= (self.modules[index - 1].end or 0):
+        if not (module := module_at(self.modules, address)):
             return None
-        module, start = self.modules[index - 1], self._module_starts[index - 1]
+        start = module.start or 0
         if image := self._image_of(module):
             return Place(module, image, address - start + image.first_address)
         return Place(module, None, address - (start if module.bias is None else module.bias))

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from crashtriage.inputs.seekable import Seekable
+from crashtriage.integers import words_in
 from crashtriage.model.memory import Memory
 
 PAGE = 4096
@@ -70,12 +71,7 @@ class Words:
 
     def words(self, address: int, count: int) -> list[int]:
         """Fewer where the known memory ends."""
-        data = self.read(address, count * self.word_size)
-        return (
-            memoryview(data)[: len(data) - len(data) % self.word_size]
-            .cast("Q" if self.word_size == 8 else "I")
-            .tolist()
-        )
+        return words_in(self.read(address, count * self.word_size), self.word_size)
 
     def path_at(self, address: int) -> str:
         """Empty if it is not known."""

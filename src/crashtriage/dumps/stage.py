@@ -91,12 +91,11 @@ def _walk_all(process: StoppedProcess, space: AddressSpace, walker: Walker) -> l
 
 
 def _frame(space: AddressSpace, number: int, unwound: Unwound) -> Frame:
-    pointer, is_exact = unwound.registers[space.registers.pc], unwound.trust == "context"
+    pointer = unwound.registers[space.registers.pc]
     # Where a jump has gone astray, every bit of its target is a clue.
     pc = space.code_address(pointer)
     pc = pc if space.place_of(pc) or space.may_be_code(pc) else pointer
     frame = Frame(number, pc, trust=unwound.trust, is_trampoline=unwound.signal_frame is not None)
-    frame.is_return_address = not is_exact and not frame.is_trampoline
     if place := space.place_of(pc):
         set_module(frame, place.module.path)
         frame.build_id, frame.offset = place.module.build_id, place.address

@@ -74,8 +74,8 @@ def _peeked(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     head = b""
     for chunk in chunks:
         head += chunk
-        # A live pipe may say `Aborted`, and nothing more for hours.
         enough = _ELF_HEAD_BYTES if head.startswith(b"\x7fELF") else _HEAD_BYTES
+        # A live pipe may say `Aborted`, and nothing more for hours.
         if len(head) >= enough or (head[:1].isalpha() and head.endswith(b"\n")):
             break
     return head, itertools.chain([head], chunks)

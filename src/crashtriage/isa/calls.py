@@ -63,11 +63,7 @@ def call_before(image: Image, return_address: int, mode: str | None) -> Callee |
         start = return_address - size
         if decoder and len(code := image.read(start, size)) == size:
             operation = decoder.operation(code, start)
-            if (
-                operation.size == size
-                and operation.flow().is_call
-                and any(callee := callee_of(image, operation.flow()))
-            ):
+            if operation.size == size and (flow := operation.flow()).is_call and any(callee := callee_of(image, flow)):
                 return callee
     return None
 

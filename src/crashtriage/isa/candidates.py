@@ -7,7 +7,8 @@ from crashtriage.isa.calls import mode_at
 from crashtriage.isa.cpus import Machine
 from crashtriage.isa.decoder import Decoder, decoder_for
 from crashtriage.isa.tables import family_of
-from crashtriage.model import Crash, Instruction, base_name
+from crashtriage.model import Crash, Instruction
+from crashtriage.model.reported import innermost_name
 
 _PAGE = 4096
 _MOST_CANDIDATES = 20
@@ -40,7 +41,7 @@ def _in_image(image: Image, page_offset: int, machine: Machine) -> Iterator[Inst
         can_fault = found.kind in ("extension", "system") or is_undefined
         if can_fault and not (cpu and found.extension in cpu.has) and _is_code(image, decoder, address):
             locations, _ = image.locate(address)
-            found.module = base_name(image.label.rpartition("!")[2])
+            found.module = innermost_name(image.label)
             found.function, found.origin = locations[-1].function if locations else None, "binary"
             yield found
 

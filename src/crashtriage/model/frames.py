@@ -111,8 +111,11 @@ class Frame:
     hint: Hint | None = None
     # How the frame was found. None unless we have unwound the stack ourselves.
     trust: Trust | None = None
-    # Set with `trust`: the pc is the instruction after a call.
-    is_return_address: bool = field(default=False, repr=False, compare=False)
+
+    @property
+    def is_return_address(self) -> bool:
+        """We have unwound to this frame, and its pc is the instruction after a call."""
+        return self.trust not in (None, "context") and not self.is_trampoline
 
     @property
     def returns_from_signal(self) -> bool:

@@ -1,6 +1,8 @@
 """The address space of the process: what is mapped where, and the bytes that can be read."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 
@@ -39,6 +41,18 @@ class Module(NamedTuple):
     contents: bytes | None = None
     # The process is on this machine now.
     is_running: bool = False
+
+
+def mapping_at(mappings: list[Mapping], address: int) -> Mapping | None:
+    """The mappings must be in the order of their addresses."""
+    index = bisect_right(mappings, address, key=attrgetter("start"))
+    return mappings[index - 1] if index and address < mappings[index - 1].end else None
+
+
+def module_at(modules: list[Module], address: int) -> Module | None:
+    """The modules must be those of a stopped process, in the order of their addresses."""
+    index = bisect_right(modules, address, key=lambda module: module.start or 0)
+    return modules[index - 1] if index and address < (modules[index - 1].end or 0) else None
 
 
 class Code(NamedTuple):

@@ -121,3 +121,8 @@ class Signal:
 def base_name(path: str) -> str:
     """The last part of a path from any system."""
     return path.rpartition("/")[2].rpartition("\\")[2]
+
+
+def innermost_name(path: str) -> str:
+    """The base name of a file that may lie in an archive: `libfoo.so` for `base.apk!libfoo.so`."""
+    return base_name(path.rpartition("!")[2])

@@ -44,7 +44,12 @@ _NO_MEMORY = r" (?:oom|out of memory|no memory|nomem|bad alloc) "
 def is_runtime(frame: Frame) -> bool:
     """It is no part of the program, wherever in a stack it stands."""
     is_by_name = _is_runtime(frame.function, frame.module, frame.path, frame.file, frame.language)
-    return is_by_name and not (frame.trust and (frame.function or "").startswith("std::") and own_inline(frame))
+    return is_by_name and not own_inline_in_template(frame)
+
+
+def own_inline_in_template(frame: Frame) -> Frame | None:
+    """`own_inline`, for a frame of the C++ library that we have unwound ourselves."""
+    return own_inline(frame) if frame.trust and (frame.function or "").startswith("std::") else None
 
 
 def own_inline(frame: Frame) -> Frame | None:

@@ -4,7 +4,7 @@ import re
 
 from crashtriage.model import Crash, Evidence, Frame, Line, base_name
 from crashtriage.names import bare_name
-from crashtriage.rules.frame_kinds import own_inline
+from crashtriage.rules.frame_kinds import own_inline_in_template
 from crashtriage.rules.questions import base_value
 
 _QUOTED_CHARACTERS = 240
@@ -60,8 +60,7 @@ def libc_name(frame: Frame) -> str:
 
 def place_of(frame: Frame) -> str:
     """`Gemm (gemm.cc:88)`, or as much of it as is known."""
-    if frame.trust and (frame.function or "").startswith("std::"):
-        frame = own_inline(frame) or frame
+    frame = own_inline_in_template(frame) or frame
     _, file, line = frame.innermost
     if file and line:
         return without_backticks(f"{name_of(frame)} ({base_name(file)}:{line})")

@@ -86,10 +86,14 @@ def _become(command: list[str]) -> None:
     except OSError as error:
         # A shell takes a text with no `#!` for a script of its own.
         script = shutil.which(command[0]) if error.errno == errno.ENOEXEC else None
-        with open(script or os.devnull, "rb") as file:
-            if not script or b"\0" in file.readline(_FIRST_LINE_BYTES):
-                raise
+        if not script or not _is_text(script):
+            raise
         os.execve("/bin/sh", ["sh", script, *command[1:]], environment())
+
+
+def _is_text(path: str) -> bool:
+    with open(path, "rb") as file:
+        return b"\0" not in file.readline(_FIRST_LINE_BYTES)
 
 
 def forward_signals(pid: int, on_resize: Callable[[], None], *also: str) -> None:

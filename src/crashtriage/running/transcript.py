@@ -25,7 +25,6 @@ class Transcript:
         self._name = name
         self._unread = bytearray()
         self._tail = b""
-        self._lines_read = 0
         self.line_count = 0
         self._scanner: Scanner | None = None
         self._merger = Merger()
@@ -44,7 +43,7 @@ class Transcript:
             self._read(is_last=True)
         texts = self._tail.decode("utf-8", "replace").removesuffix("\n").split("\n")[-_TAIL_LINES:]
         transport = Transport()
-        batches = transport.feed(self._lines_read - len(texts) + 1, texts) if self._tail else ()
+        batches = transport.feed(self.line_count - len(texts) + 1, texts) if self._tail else ()
         lines = [line for line in (*chain.from_iterable(batches), *transport.flush()) if line.text]
         passage = Passage(self._crashes, lines)
         self._scanner, self._merger, self._crashes, self._tail = None, Merger(), [], b""
@@ -55,8 +54,8 @@ class Transcript:
         if is_last and not (data or self._tail).endswith(b"\n"):
             data += b"\n"
             self.line_count += 1
-        self._scanner = self._scanner or Scanner(Source(self._name), first_line=self._lines_read + 1)
-        self._lines_read += data.count(b"\n")
+        if not self._scanner:
+            self._scanner = Scanner(Source(self._name), first_line=self.line_count - data.count(b"\n") + 1)
         self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
         try:
             for report in (*self._scanner.feed(data), *(self._scanner.finish() if is_last else ())):

@@ -2,8 +2,8 @@
 
 from crashtriage.binaries.files import image_in
 from crashtriage.binaries.image import Image
-from crashtriage.model import base_name
 from crashtriage.model.memory import Module
+from crashtriage.model.reported import innermost_name
 from crashtriage.symbols.provider import Provider, Search, Wanted, search
 
 
@@ -27,7 +27,7 @@ class LoadedLibraries:
         if module.contents and (image := image_in(module.contents, module.path)):
             return Search([image], is_proved=True)
         path = module.path.removesuffix(" (deleted)")
-        name = base_name(path.rpartition("!")[2])
+        name = innermost_name(path)
         is_running = module.is_running and path == module.path
         found = search(self._providers, Wanted(name, module.build_id, self._arch, module.apk_offset, path, is_running))
         if found.is_proved or not found.images:

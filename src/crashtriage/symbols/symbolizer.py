@@ -27,20 +27,25 @@ class Symbolizer:
     def __init__(self, providers: list[Provider]) -> None:
         self._providers = providers
 
-    def name_frames(self, crash: Crash, searches: dict[str, Search] | None = None) -> dict[int, Image]:
-        """Names the frames of all the crash's stacks. Gives the image of each that is in one, by the frame's id.
-
-        For a dump, the unwinder has made the `searches` already. They are by the modules' paths.
-        """
+    def name_frames(self, crash: Crash) -> dict[int, Image]:
+        """Names the frames of all the crash's stacks. Gives the image of each that is in one, by the frame's id."""
         self.refresh()
-        stacks = [crash.frames, *(stack.frames for stack in crash.stacks)]
+        stacks = _stacks_of(crash)
         callers: set[int] = set()
-        if searches is not None:
-            callers = {id(frame) for frames in stacks for frame in frames if frame.is_return_address}
-        elif crash.callers_are_return_addresses:
+        if crash.callers_are_return_addresses:
             callers = {id(frame) for frames in stacks for frame in _at_return_addresses(frames, crash.top_frame_number)}
+        return self._name_placed(crash, self._placed(crash, stacks), callers)
+
+    def name_unwound_frames(self, crash: Crash, searches: dict[str, Search]) -> dict[int, Image]:
+        """The same for a dump, whose unwinder has made the `searches` already. They are by the modules' paths."""
+        stacks = _stacks_of(crash)
+        callers = {id(frame) for frames in stacks for frame in frames if frame.is_return_address}
+        return self._name_placed(crash, _placed_as_loaded(crash, stacks, searches), callers)
+
+    def _name_placed(self, crash: Crash, modules: Iterator[list[_Placed]], callers: set[int]) -> dict[int, Image]:
+        """`callers` has the ids of the frames whose pc is a return address."""
         images: dict[int, Image] = {}
-        for placed in self._placed(crash, stacks) if searches is None else _placed_as_loaded(crash, stacks, searches):
+        for placed in modules:
             for frame, address, image in placed:
                 # One byte back from a return address is inside the call.
                 _name(frame, address - 1 if id(frame) in callers else address, image)
@@ -89,6 +94,10 @@ class Symbolizer:
                         place.frame.module = name
                         placed[id(place.frame)] = place
         return list(placed.values())
+
+
+def _stacks_of(crash: Crash) -> list[list[Frame]]:
+    return [crash.frames, *(stack.frames for stack in crash.stacks)]
 
 
 def _placed_as_loaded(crash: Crash, stacks: list[list[Frame]], searches: dict[str, Search]) -> Iterator[list[_Placed]]:

@@ -38,13 +38,8 @@ def evaluate(expression: bytes, stack: list[int], register: Callable[[int], int]
     raise ValueError("an expression does not end")
 
 
-def _result(
-    operation: int, cursor: Cursor, stack: list[int], register: Callable[[int], int], word_at: WordAt, bits: int
-) -> int:
-    """Takes the operation's operands off the stack."""
-    if operation in _BASE_REGISTERS or operation == _BREGX:
-        number = cursor.uleb() if operation == _BREGX else operation - _BASE_REGISTERS.start
-        return register(number) + cursor.sleb()
+def constant_of(operation: int, cursor: Cursor) -> int | None:
+    """The number that the operation pushes. None, with the cursor unmoved, if it is of another kind."""
     if operation in _LITERALS:
         return operation - _LITERALS.start
     if operation in _FIXED_CONSTANTS:
@@ -52,6 +47,18 @@ def _result(
         return int.from_bytes(cursor.take(1 << size_class), "little", signed=bool(is_signed))
     if operation in (_CONSTU, _CONSTS):
         return cursor.uleb() if operation == _CONSTU else cursor.sleb()
+    return None
+
+
+def _result(
+    operation: int, cursor: Cursor, stack: list[int], register: Callable[[int], int], word_at: WordAt, bits: int
+) -> int:
+    """Takes the operation's operands off the stack."""
+    if operation in _BASE_REGISTERS or operation == _BREGX:
+        number = cursor.uleb() if operation == _BREGX else operation - _BASE_REGISTERS.start
+        return register(number) + cursor.sleb()
+    if (constant := constant_of(operation, cursor)) is not None:
+        return constant
     if operation in (_DEREF, _DEREF_SIZE):
         return word_at(stack.pop()) % (1 << (bits if operation == _DEREF else 8 * cursor.integer(1)))
     if operation in (_DUP, _OVER, _PICK):

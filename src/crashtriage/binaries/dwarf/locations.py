@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from crashtriage.binaries.dwarf import encoding as dw
 from crashtriage.binaries.dwarf.entries import Entry
+from crashtriage.binaries.dwarf.expressions import constant_of
 from crashtriage.binaries.dwarf.unit import Unit
 from crashtriage.binaries.source import Base, Piece, Stay
 
-_ADDR, _DEREF, _CONSTU, _CONSTS = 0x03, 0x06, 0x10, 0x11
+_ADDR, _DEREF = 0x03, 0x06
 _MINUS, _MUL, _PLUS, _PLUS_UCONST, _SHL = 0x1C, 0x1E, 0x22, 0x23, 0x24
-_FIXED_CONSTANTS, _LITERALS, _REGISTERS, _BASE_REGISTERS = range(8, 16), range(48, 80), range(80, 112), range(112, 144)
+_REGISTERS, _BASE_REGISTERS = range(80, 112), range(112, 144)
 _REGX, _FBREG, _PIECE, _IMPLICIT_VALUE, _STACK_VALUE, _ADDRX = 0x90, 0x91, 0x93, 0x9E, 0x9F, 0xA1
 _ENTRY_VALUES, _GNU_ADDRX = (0xA3, 0xF3), 0xFB
 
@@ -86,13 +87,8 @@ class _Evaluation:
             if register is None:
                 return False
             base = Base("entry", register)
-        elif operation in _LITERALS:
-            constant = operation - _LITERALS.start
-        elif operation in (_CONSTU, _CONSTS):
-            constant = cursor.uleb() if operation == _CONSTU else cursor.sleb()
-        elif operation in _FIXED_CONSTANTS:
-            size_class, is_signed = divmod(operation - _FIXED_CONSTANTS.start, 2)
-            constant = int.from_bytes(cursor.take(1 << size_class), "little", signed=bool(is_signed))
+        elif (number := constant_of(operation, cursor)) is not None:
+            constant = number
         elif operation == _IMPLICIT_VALUE:
             cursor.take(cursor.uleb())
             return True

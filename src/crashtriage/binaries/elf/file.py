@@ -17,8 +17,8 @@ from elftools.elf.elffile import ELFFile
 from crashtriage import limits
 from crashtriage.binaries.image import Segment
 from crashtriage.binaries.window import Data, part_of
-from crashtriage.integers import align_down
-from crashtriage.model import base_name
+from crashtriage.integers import align_down, words_in
+from crashtriage.model.reported import innermost_name
 
 MAGIC = b"\x7fELF"
 # What reading a damaged structure can raise, in pyelftools or in our own readers.
@@ -85,7 +85,7 @@ class Elf:
 
     def __init__(self, data: Data, label: str) -> None:
         self.label = label
-        self.name = base_name(label.rpartition("!")[2])
+        self.name = innermost_name(label)
         # Whoever has found this file knows where to look for those that go with it.
         self.companions: Companions = lambda path, build_id: ()
         self.data = part_of(data, 0, len(data))
@@ -220,9 +220,7 @@ class Elf:
 
     def words(self, address: int, size: int) -> list[int]:
         """`size` bytes of the loaded image, as pointers."""
-        data = self.read(address, size)
-        whole = memoryview(data)[: len(data) - len(data) % self.word_size]
-        return list(whole.cast("Q" if self.word_size == 8 else "I"))
+        return words_in(self.read(address, size), self.word_size)
 
     def debug_link(self) -> str | None:
         """The name of the separate debug file, if this one was stripped with a link to it."""

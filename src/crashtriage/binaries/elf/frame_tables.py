@@ -27,7 +27,7 @@ class FrameTables:
     def _from_eh_frame(self, address: int) -> FrameRule | None:
         if self._eh_frame_address is None:
             return None
-        if unwind.eh_frame_address(self.elf) is None:
+        if self._address_in_index is None:
             return self._eh_frame.rule_at(address)
         entry = unwind.eh_frame_entry(self.elf, address)
         return None if entry is None else self._eh_frame.rule_at(address, entry - self._eh_frame_address)
@@ -38,7 +38,11 @@ class FrameTables:
         if not self.elf.has_code:
             return None
         section = self.elf.section(".eh_frame")
-        return section.address if section else unwind.eh_frame_address(self.elf)
+        return section.address if section else self._address_in_index
+
+    @cached_property
+    def _address_in_index(self) -> int | None:
+        return unwind.eh_frame_address(self.elf)
 
     @cached_property
     def _eh_frame(self) -> CallFrames:

@@ -42,6 +42,7 @@ def loaded_libraries(memory: Words, mappings: list[Mapping], program: int, dynam
 
 
 def _places_of(wanted: int, words: list[int]) -> Iterator[int]:
+    """`index` searches half a million words much faster than a loop of ours."""
     index = -1
     with suppress(ValueError):
         while True:

@@ -1,6 +1,6 @@
 """Works out which programs and libraries a process had loaded, from its mappings and its memory."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from itertools import groupby, takewhile
 
 from crashtriage import limits
@@ -9,8 +9,8 @@ from crashtriage.dumps.linux import headers, records
 from crashtriage.dumps.linux.link_map import Loaded, loaded_libraries
 from crashtriage.dumps.memory import PAGE, Words
 from crashtriage.integers import align_down, align_up
-from crashtriage.model import Crash, Mapping, base_name
-from crashtriage.model.memory import MemoryBlocks, Module
+from crashtriage.model import Crash, base_name
+from crashtriage.model.memory import MemoryBlocks, Module, mapping_at, module_at
 from crashtriage.model.registers import REGISTER_FILES
 
 _MOST_HEADERS = 64
@@ -27,7 +27,7 @@ def add_modules(crash: Crash, auxiliary: records.AuxiliaryVector) -> None:
     finder.add_listed()
     finder.add_other_code()
     crash.modules = finder.modules
-    program = finder.module_at(auxiliary.get(records.AT_PHDR, 0))
+    program = module_at(crash.modules, auxiliary.get(records.AT_PHDR, 0))
     name = base_name(program.path.removesuffix(" (deleted)")) if program else ""
     # Every Android app runs this program, and goes by another name.
     if name and not name.startswith("app_process"):
@@ -46,21 +46,13 @@ class _Finder:
         # In the order of their addresses.
         self.modules: list[Module] = []
 
-    def module_at(self, address: int) -> Module | None:
-        index = bisect_right(self.modules, address, key=lambda module: module.start or 0)
-        return self.modules[index - 1] if index and address < (self.modules[index - 1].end or 0) else None
-
-    def _mapping_at(self, address: int) -> Mapping | None:
-        index = bisect_right(self._mappings, address, key=lambda mapping: mapping.start)
-        return self._mappings[index - 1] if index and address < self._mappings[index - 1].end else None
-
     def _add(self, module: Module | None) -> None:
         if module and len(self.modules) < limits.DUMP_MODULES:
             self.modules.insert(bisect_left(self.modules, module.start or 0, key=lambda each: each.start or 0), module)
 
     def add_vdso(self) -> None:
         start = self._auxiliary.get(records.AT_VDSO, 0)
-        if mapping := self._mapping_at(start):
+        if mapping := mapping_at(self._mappings, start):
             contents = self._memory.read(start, min(mapping.end - start, _LARGEST_VDSO))
             self._add(Module("[vdso]", start, build_id=build_id_in(contents), end=mapping.end, contents=contents))
 
@@ -68,14 +60,14 @@ class _Finder:
         """A kernel's core has the first page of each ELF file. To read a device's memory could change it."""
         for mapping in self._mappings:
             is_file = mapping.name.startswith("/") and not mapping.name.startswith(("/dev/", "/sys/"))
-            if is_file and not self.module_at(mapping.start):
+            if is_file and not module_at(self.modules, mapping.start):
                 self._add(self._described_at(mapping.start, mapping.name, mapping.offset))
 
     def add_listed(self) -> None:
         at_headers = self._auxiliary.get(records.AT_PHDR, 0)
-        program, start = self.module_at(at_headers), align_down(at_headers, PAGE)
+        program, start = module_at(self.modules, at_headers), align_down(at_headers, PAGE)
         listed = loaded_libraries(self._memory, self._mappings, start, program.dynamic if program else None)
-        if not program and (mapping := self._mapping_at(at_headers)):
+        if not program and (mapping := mapping_at(self._mappings, at_headers)):
             path = self._memory.path_at(self._auxiliary.get(records.AT_EXECFN, 0)) or self._short_name or "program"
             if listed:
                 self._add(self._as_listed(listed[0]._replace(path=path), start))
@@ -85,7 +77,7 @@ class _Finder:
         for library in listed[1:]:
             is_loader = has_glibc and library.bias == self._auxiliary.get(records.AT_BASE)
             path = library.path or (_GLIBC_LOADERS.get(self._arch, "") if is_loader else "")
-            known = self.module_at(library.dynamic)
+            known = module_at(self.modules, library.dynamic)
             if known and "!" in path:
                 self.modules[self.modules.index(known)] = known._replace(path=path, apk_offset=None)
             elif not known and path and library.bias < library.dynamic:
@@ -94,18 +86,18 @@ class _Finder:
     def add_other_code(self) -> None:
         """What is left of a core that is cut short, or whose filter left the headers out."""
         for name, group in groupby(self._mappings, key=lambda mapping: mapping.name):
-            parts = [part for part in group if not self.module_at(part.start)]
+            parts = [part for part in group if not module_at(self.modules, part.start)]
             is_code = any("x" in part.permissions if part.permissions else ".so" in name for part in parts)
             if is_code and name.startswith("/") and parts[0].offset == 0:
                 self._add(Module(name, parts[0].start, end=parts[-1].end))
 
     def _as_listed(self, library: Loaded, start: int) -> Module:
-        first, data = self._mapping_at(start), self._mapping_at(library.dynamic)
+        first, data = mapping_at(self._mappings, start), mapping_at(self._mappings, library.dynamic)
         # The mapping's name is absolute, and has its links resolved.
         path = first.name if first and first.name.startswith("/") and "!" not in library.path else library.path
         end = data.end if data else library.dynamic
         # The dynamic section is made read-only, and the variables follow it.
-        variables = self._mapping_at(end) if data and data.permissions != "rw-" else None
+        variables = mapping_at(self._mappings, end) if data and data.permissions != "rw-" else None
         end = variables.end if variables and variables.permissions == "rw-" else end
         return self._described_at(start, path) or Module(
             path, start, end=end, bias=library.bias, dynamic=library.dynamic

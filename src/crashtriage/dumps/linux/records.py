@@ -4,6 +4,7 @@ import struct
 from typing import NamedTuple
 
 from crashtriage import signals
+from crashtriage.integers import words_in
 from crashtriage.model import Crash, Line, Signal
 from crashtriage.model.instructions import UNNAMED_CPU
 from crashtriage.model.registers import REGISTER_FILES, Registers, numbered
@@ -50,15 +51,10 @@ class SignalInfo(NamedTuple):
             crash.statements.append(Line(None, f"Cause: {words}"))
 
 
-def _words(data: bytes, arch: str) -> list[int]:
-    size = REGISTER_FILES[arch].word_size
-    return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data) - size + 1, size)]
-
-
 def registers_in(data: bytes, arch: str, order: list[str] | None = None) -> Registers:
     """Raises ValueError if the record is too short. The default order is that of a core and of ptrace."""
     order = order or REGISTER_ORDERS[arch]
-    values = _words(data[: len(order) * REGISTER_FILES[arch].word_size], arch)
+    values = words_in(data, REGISTER_FILES[arch].word_size)[: len(order)]
     return {name: value for name, value in zip(order, values, strict=True) if name != "-"}
 
 
@@ -75,7 +71,7 @@ def signal_in(siginfo: bytes, arch: str) -> SignalInfo:
 
 
 def auxiliary_vector_in(data: bytes, arch: str) -> AuxiliaryVector:
-    words = _words(data, arch)
+    words = words_in(data, REGISTER_FILES[arch].word_size)
     return dict(zip(words[::2], words[1::2], strict=False))
 
 

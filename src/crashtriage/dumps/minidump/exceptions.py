@@ -27,7 +27,7 @@ class ExceptionRecord(NamedTuple):
 
 
 def describe(crash: Crash, record: ExceptionRecord) -> None:
-    """Sets the signal and, for Windows, the statement. The crash must have its platform."""
+    """Sets the signal and, for Windows and macOS, the message. The crash must have its platform."""
     if crash.facts.platform == "apple":
         _describe_mach(crash, record)
     elif record.code in _ON_REQUEST:

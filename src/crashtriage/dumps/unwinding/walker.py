@@ -115,7 +115,8 @@ class Walker:
 
     def _is_outermost(self, address: int) -> bool:
         is_at_entry = self._entry is not None and 0 <= address - self._entry < _ENTRY_CODE_BYTES
-        return self._space.symbol_at(address) in _OUTERMOST or (is_at_entry and not self._space.symbol_at(address))
+        symbol = self._space.symbol_at(address)
+        return symbol in _OUTERMOST or (is_at_entry and not symbol)
 
     def _is_plausible(self, caller: Registers) -> bool:
         """It returns behind a call, or to a trampoline."""

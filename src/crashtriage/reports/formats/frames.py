@@ -2,7 +2,8 @@
 
 import re
 
-from crashtriage.model import Frame, base_name
+from crashtriage.model import Frame
+from crashtriage.model.reported import innermost_name
 from crashtriage.reports.formats.reader import HEX
 
 # An offset or a line number is looked for only this far from the end of a name, which can be very long.
@@ -40,7 +41,7 @@ def set_module(frame: Frame, path: str) -> None:
         return
     frame.path = path
     if not path.startswith(("<", "[")) or path == "[vdso]":
-        frame.module = base_name(path.rpartition("!")[2]) or None
+        frame.module = innermost_name(path) or None
 
 
 def set_source(frame: Frame, place: str) -> bool:

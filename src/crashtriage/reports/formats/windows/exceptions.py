@@ -32,7 +32,7 @@ def code_of(text: str) -> int | None:
 
 def signal_for(code: int | None) -> str | None:
     """The signal that the same fault raises elsewhere."""
-    return codes.STATUSES[code].signal if code is not None and code in codes.STATUSES else None
+    return None if code is None else codes.status_of(code).signal
 
 
 def is_processor_fault(code: int) -> bool:
