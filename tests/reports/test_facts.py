@@ -5,6 +5,8 @@ import re
 import pytest
 from support import BINARIES, crash_in, crashes_in, fixture, text_of, tombstone, verdict_of
 
+from crashtriage.model.memory import Module
+
 ABORT = "6 (SIGABRT), code -1 (SI_QUEUE), fault addr --------"
 APP = "00001000  /data/libapp.so (work+4)"
 
@@ -99,7 +101,7 @@ def test_modules_come_from_a_map_or_a_list_of_libraries():
             0000007a'00003000-0000007a'00003fff rw-         0      1000  [anon:.bss]
     """
     (library,) = crash_in(tombstone(ABORT, APP) + rows).modules
-    assert (library.path, library.start, library.build_id) == ("/data/libapp.so", 0x7A00001000, "00112233")
+    assert library == Module("/data/libapp.so", 0x7A00001000, None, "00112233")
 
 
 @pytest.mark.parametrize("name", ["arm64-dotprod", "hotspot-null"])

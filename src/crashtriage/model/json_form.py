@@ -81,7 +81,10 @@ FRAME = Defined(
 )
 STACK = Record(
     model.Stack,
-    Key("role", _text_such_as("allocated", "freed", "origin", "stored", "previous-access", "mutex", "thread")),
+    Key(
+        "role",
+        _text_such_as("allocated", "freed", "origin", "stored", "previous-access", "mutex", "thread-created", "thread"),
+    ),
     Key("frames", ListOf(FRAME)),
 )
 EVIDENCE = Record(
