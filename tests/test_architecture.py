@@ -24,9 +24,10 @@ MAY_IMPORT = {
     "running": {"pipeline", "dumps", "reports", "isa.cpus", "isa.tables", "binaries.image", "binaries.files"},
     "annotation": {"inputs", "reports.text.scanner", "symbols", "hints.stage", "output.wording"},
     "documents": {"inputs", "reports", "dumps"},
-    "gate": {"binaries.image", "binaries.files", "binaries.disk", "isa"},
+    "gate": {"binaries.image", "binaries.files", "binaries.disk", "binaries.demangle", "isa"}
+    | {"inputs.encoding", "inputs.spool", "symbols.local_files", "symbols.provider"},
     "dumps": {"reports.formats.android.facts", "reports.formats.frames", "reports.formats.windows.codes"}
-    | {"binaries", "inputs.seekable", "isa.calls"},
+    | {"binaries", "inputs.seekable", "isa.calls", "isa.hwcaps"},
     "binaries": {
         "inputs.zips",
         "inputs.encoding",

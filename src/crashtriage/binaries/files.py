@@ -16,6 +16,7 @@ from crashtriage.binaries.image import Image
 from crashtriage.binaries.window import Data, Window
 from crashtriage.errors import reason
 from crashtriage.inputs.encoding import decoded
+from crashtriage.inputs.spool import Spool
 from crashtriage.inputs.zips import ZIP_DAMAGE, open_zip
 from crashtriage.model import Notice, base_name
 from crashtriage.model.reported import innermost_name
@@ -112,8 +113,32 @@ class BinaryFile:
         """It in either format. None, with `problem` set, if it has neither."""
         return self.symbol_file or self.elf
 
+    def unpacked_into(self, spool: Spool) -> "BinaryFile":
+        """Itself. A zip's member is then read from the spool, and not from a copy in memory."""
+        if self._member and self.is_elf:
+            start = spool.size
+            try:
+                _refuse_past_limits(self._member.info, limits.UNPACKED_BYTES)
+                with self._member.archive.open(self._member.info) as stream:
+                    while chunk := stream.read(limits.MB):
+                        spool.add(chunk)
+                self._unpacked = Window.onto(spool).part(start, spool.size - start)
+            except ZIP_DAMAGE:
+                pass  # Reading it the usual way then names the problem.
+        return self
+
+    @property
+    def zip_identity(self) -> tuple[str, int, int] | None:
+        """A zip has no links, so tools put a copy in the place of each. Those lie in one folder, and are equal.
+
+        Android maps each library of an APK from its own place, so there none is a mere copy.
+        """
+        if not self._member or (self.archive_name or "").endswith(".apk"):
+            return None
+        return self.label.removesuffix(self.name), self._member.info.file_size, self._member.info.CRC
+
     def _data(self) -> Data:
-        if self._member:
+        if self._member and not self._unpacked:
             # Seeking in a zip member decompresses it from the start, so it is read whole, once.
             return _read_member(*self._member, limits.UNPACKED_BYTES)
         return self._unpacked or Window.onto(self.disk)
@@ -177,19 +202,21 @@ def paths_under(path: str) -> Iterator[str]:
 
 
 def binaries_in(disk: DiskFile, notices: list[Notice], *, is_named: bool) -> Iterator[BinaryFile]:
-    """The file itself, or an archive's members. An archive that cannot be read is added to `notices`.
-
-    A zip that the user named is told by its content, and any other archive by its name.
-    """
-    file = BinaryFile(disk.path, disk)
-    if disk.path.endswith(_PACKAGES) and not file.is_elf and not zipfile.is_zipfile(disk.path):
+    """The file itself, or an archive's members. An archive that cannot be read is added to `notices`."""
+    if not is_archive(disk, is_named=is_named):
+        yield BinaryFile(disk.path, disk)
+    elif disk.path.endswith(_PACKAGES) and not zipfile.is_zipfile(disk.path):
         yield from _package_members(disk, notices)
-        return
-    if is_named:
-        is_archive = not file.is_elf and (disk.path.lower().endswith(_ARCHIVES) or zipfile.is_zipfile(disk.path))
     else:
-        is_archive = disk.path.endswith(_ARCHIVES)
-    yield from _members(disk.path, disk, disk.stream(), notices, 1) if is_archive else [file]
+        yield from _members(disk.path, disk, disk.stream(), notices, 1)
+
+
+def is_archive(disk: DiskFile, *, is_named: bool) -> bool:
+    """A zip that the user named is told by its content, and any other archive by its name."""
+    if is_named or disk.path.endswith(_PACKAGES):
+        has_name = disk.path.lower().endswith(_ARCHIVES) or disk.path.endswith(_PACKAGES)
+        return not BinaryFile(disk.path, disk).is_elf and (has_name or zipfile.is_zipfile(disk.path))
+    return disk.path.endswith(_ARCHIVES)
 
 
 def _may_be_library(name: str) -> bool:
@@ -222,7 +249,11 @@ def _package_members(disk: DiskFile, notices: list[Notice]) -> Iterator[BinaryFi
 
 
 def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, most: int) -> bytes:
-    if refusal := limits.unpacking_refusal(member.file_size, member.compress_size, most):
-        raise ValueError(refusal)
+    _refuse_past_limits(member, most)
     with archive.open(member) as stream:
         return stream.read(member.file_size)
+
+
+def _refuse_past_limits(member: zipfile.ZipInfo, most: int) -> None:
+    if refusal := limits.unpacking_refusal(member.file_size, member.compress_size, most):
+        raise ValueError(refusal)

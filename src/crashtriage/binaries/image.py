@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
@@ -28,6 +28,9 @@ class Segment(NamedTuple):
     size: int
     is_executable: bool
     is_writable: bool = False
+    # With the zeros that the loader adds behind its bytes.
+    memory_size: int = 0
+    alignment: int = 0
 
 
 class Symbol(NamedTuple):
@@ -46,6 +49,34 @@ class SlotTarget(NamedTuple):
     address: int | None
 
 
+# A target's address; a copy of its bytes; or, for a thread-local, its module, its offset in that module's block, its
+# offset from the thread pointer, or a function and an argument that give the last.
+RelocationKind = Literal["address", "copy", "tls-module", "tls-offset", "tls-from-thread", "tls-descriptor"]
+
+
+class Export(NamedTuple):
+    """A function or a variable that other libraries can use."""
+
+    address: int
+    size: int = 0
+    # The address is that of a function that returns the real one (an ifunc).
+    is_resolver: bool = False
+
+
+class Relocation(NamedTuple):
+    """Something that the loader writes."""
+
+    place: int
+    kind: RelocationKind
+    # None where the target is in this image and has no symbol.
+    name: str | None
+    # None for a target in another library.
+    target: Export | None
+    addend: int = 0
+    # The target may be missing, and its address is then 0.
+    is_weak: bool = False
+
+
 class Image(ABC):
     """One build of a program or a library, which may be spread over several files.
 
@@ -62,6 +93,8 @@ class Image(ABC):
         self.notices: list[Notice] = []
         # False for a file of symbols alone, which knows where the code lies but does not hold it.
         self.has_code = False
+        # It has no more names than the loader needs.
+        self.is_stripped = False
         # It is always loaded at its own addresses.
         self.is_fixed = False
         self.segments: list[Segment] = []
@@ -158,6 +191,28 @@ class Image(ABC):
     def constructors(self) -> list[int]:
         """The functions that run when it is loaded."""
         return []
+
+    def entry_point(self) -> int | None:
+        """Where a program begins. None for a library."""
+        return None
+
+    def needed_libraries(self) -> list[str]:
+        """The names of the libraries that are loaded with it."""
+        return []
+
+    def exports(self) -> dict[str, Export]:
+        return {}
+
+    def imported_slots(self) -> dict[int, str]:
+        """By each place to which the loader writes an address in another library, the name of what is there."""
+        return {}
+
+    def relocations(self) -> Iterable[Relocation]:
+        return ()
+
+    def thread_data(self) -> Segment | None:
+        """What each thread's thread-local variables start as."""
+        return None
 
     def resolvers(self) -> list[int]:
         """The functions that the loader calls to choose among several versions of another (ifuncs)."""

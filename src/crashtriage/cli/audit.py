@@ -1,52 +1,101 @@
 import sys
+from collections import Counter
+from collections.abc import Iterable
+from typing import IO, Any
 
 import click
 
 from crashtriage.cli import status, streams
-from crashtriage.errors import InputError
-from crashtriage.output import audit_view
+from crashtriage.model.audits import Audit
+
+_FORMATS = ("text", "json", "markdown", "sarif")
+_MOST_WARNINGS_OF_A_KIND = 4
 
 
-@click.command(short_help="Check binaries for instructions that a CPU lacks.")
+@click.command(short_help="Check a release for what would crash on an old CPU.")
 @click.argument("binaries", nargs=-1, required=True, metavar="BINARY...")
 @click.option(
     "--cpu",
-    required=True,
+    "cpus",
+    multiple=True,
     metavar="CPU",
-    help="The oldest CPU to support: cortex-a53, bcm2711, x86-64-v2, or a /proc/cpuinfo file.",
+    help="The oldest CPU to support: cortex-a53, bcm2711, x86-64-v2, or a /proc/cpuinfo file. Give one for each ABI.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print every finding, as JSON.")
+@click.option("--emulate", is_flag=True, help="Also run the start-up code as that CPU. Needs the extra `emulate`.")
 @click.option("--strict", is_flag=True, help="Fail on code with no guard seen, too.")
-def audit(binaries: tuple[str, ...], cpu: str, as_json: bool, strict: bool) -> None:
-    """Check libraries, folders, APKs, AARs or wheels for instructions that a CPU lacks.
+@click.option("--page-size", metavar="SIZE", help="Check that 64-bit libraries load with pages of this size: 16k.")
+@click.option(
+    "-s",
+    "--symbols",
+    multiple=True,
+    metavar="PATH",
+    help="Check that this file, folder or archive has the symbols of every library. Repeatable.",
+)
+@click.option("--baseline", metavar="FILE", help="Accept what this earlier output of --json holds.")
+@click.option("--exclude", multiple=True, metavar="GLOB", help="Skip files with this name or path. Repeatable.")
+@click.option("-f", "--format", "form", type=click.Choice(_FORMATS), default="text", help="The format of the output.")
+@click.option("--json", "as_json", is_flag=True, help="Short for -f json, which has every finding.")
+@click.option("-o", "--output", metavar="FILE", help="Write that format to FILE, and show the text view too.")
+@click.option("--full", is_flag=True, help="List every library and warning, and more findings of each.")
+def audit(binaries: tuple[str, ...], form: str, as_json: bool, output: str | None, full: bool, **options: Any) -> None:
+    """Check libraries, folders, APKs, AABs, AARs, wheels, .deb and .tgz packages before they ship.
 
     \b
     Examples:
-      crashtriage audit app-release.apk --cpu cortex-a53
-      crashtriage audit dist/*.whl --cpu x86-64-v2 --json
+      crashtriage audit app-release.apk --cpu cortex-a53 --page-size 16k -s symbols/
+      crashtriage audit dist/*.whl --cpu x86-64-v2 --cpu cortex-a53 --emulate
+      crashtriage audit addon.tgz --cpu x86-64-v2 --strict --baseline accepted.json
 
-    Exits with 3 if such an instruction is sure to run when its library is loaded.
+    Exits with 3 if a library can run an instruction that the CPU lacks as it starts, or fails another check; and with 2
+    if an input could not be audited.
     """
-    from crashtriage.gate.auditor import audit_path, fails
-    from crashtriage.isa.cpus import machine_named
+    from crashtriage.cli.output_file import OutputFile, refuse_to_overwrite_binary
+    from crashtriage.gate.auditor import Auditor
 
-    machine = machine_named(cpu)
-    name = next(iter(machine.values())).name
-    errors: list[InputError] = []
+    auditor, form = Auditor(**options), "json" if as_json else form
+    if output:
+        refuse_to_overwrite_binary(output, [*binaries, *options["symbols"]], "the audit")
+    file = OutputFile(output) if output else None
     with status.progress() as progress:
-        audits = [found for path in binaries for found in audit_path(path, machine, errors.append, progress)]
+        result = auditor.audit(binaries, progress)
+    if file:
+        file.stream.writelines(_pieces(form, result, file.stream, full))
+        file.save()
     with streams.printing():
-        if as_json:
-            click.echo(audit_view.document(name, audits, errors), nl=False)
-        else:
-            from crashtriage.output.terminal import console_for
-
-            for found in audits:
-                audit_view.show(console_for(sys.stdout), name, found, fails(found, strict))
-    for warning in (warning for found in audits for warning in found.warnings):
-        status.say("warning", warning.text)
-    for error in errors:
+        sys.stdout.writelines(_pieces("text" if file else form, result, sys.stdout, full))
+    _warn(result, full)
+    for error in result.errors:
         status.say("error", str(error))
-    if errors:
+    if result.errors:
         sys.exit(status.BAD_INPUT)
-    sys.exit(status.GATE_TRIPPED if any(fails(found, strict) for found in audits) else status.DONE)
+    sys.exit(status.GATE_TRIPPED if result.fails else status.DONE)
+
+
+def _pieces(form: str, result: Audit, stream: IO[str], full: bool) -> Iterable[str]:
+    """`stream` decides the text view's colours and width."""
+    if form == "json":
+        from crashtriage.output.audit import json_view
+
+        return json_view.pieces(result)
+    if form == "markdown":
+        from crashtriage.output.audit import markdown_view
+
+        return [markdown_view.document(result)]
+    if form == "sarif":
+        from crashtriage.output.audit import sarif_view
+
+        return [sarif_view.document(result)]
+    from crashtriage.output.audit import text_view
+
+    return [text_view.page(result, stream, full=full)]
+
+
+def _warn(result: Audit, full: bool) -> None:
+    counts: Counter[str] = Counter()
+    for warning in [*(warning for library in result.libraries for warning in library.warnings), *result.warnings]:
+        counts[warning.code] += 1
+        if full or counts[warning.code] <= _MOST_WARNINGS_OF_A_KIND:
+            status.say("warning", warning.text)
+    for code, count in counts.items():
+        if not full and count > _MOST_WARNINGS_OF_A_KIND:
+            status.say("warning", f"{count - _MOST_WARNINGS_OF_A_KIND} more of the kind {code}; --full lists them")

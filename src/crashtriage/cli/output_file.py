@@ -24,11 +24,17 @@ def refuse_to_overwrite(output: str, inputs: Iterable[str], symbols: Iterable[st
         if identity in map(identity_of, [sys.stdin] if path == "-" else files):
             place = f"lies in the input folder {path}" if os.path.isdir(path) else "is also an input"
             raise CrashtriageError(f"{output} {place}; give -o another file, or delete it first")
-    # Any file in a build folder may be a library, whatever its name, but an earlier result there is none.
     if symbols:
-        with suppress(OSError), open(output, "rb") as file:
-            if binary_kind(file.read(_HEAD_BYTES)) or identity in map(identity_of, symbols):
-                raise CrashtriageError(f"{output} is a library or an archive that -s may need; give -o another file")
+        refuse_to_overwrite_binary(output, symbols, "-s")
+
+
+def refuse_to_overwrite_binary(output: str, paths: Iterable[str], user: str) -> None:
+    """Any file in a build folder may be a library, whatever its name, but an earlier result there is none."""
+    if not os.path.isfile(output):
+        return
+    with suppress(OSError), open(output, "rb") as file:
+        if binary_kind(file.read(_HEAD_BYTES)) or identity_of(output) in map(identity_of, paths):
+            raise CrashtriageError(f"{output} is a library or an archive that {user} may need; give -o another file")
 
 
 class OutputFile:

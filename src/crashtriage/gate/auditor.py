@@ -1,84 +1,181 @@
-"""Audits the libraries in a file, a folder or an archive."""
+"""Audits the libraries in files, folders and archives."""
 
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import partial
+from importlib.util import find_spec
 
-from crashtriage.binaries.disk import DiskFile
-from crashtriage.binaries.files import binaries_in, paths_under
-from crashtriage.errors import InputError, OnError
-from crashtriage.gate.instructions import check_instructions
-from crashtriage.isa.cpus import Machine
+from crashtriage.errors import CrashtriageError, InputError, our_fault
+from crashtriage.gate.archived_symbols import check_symbols
+from crashtriage.gate.baseline import Baseline
+from crashtriage.gate.coverage import coverage_of, coverage_warnings, why_unreadable
+from crashtriage.gate.guards.checks import PackageChecks
+from crashtriage.gate.instructions import STARTING, InstructionCheck
+from crashtriage.gate.library import Library, link
+from crashtriage.gate.packages import Member, Package, Source, grouped, open_package, sources_in
+from crashtriage.gate.pages import check_pages, page_size_named
+from crashtriage.isa.cpus import machine_named
 from crashtriage.isa.tables import family_of
-from crashtriage.model import LibraryAudit, Notice
+from crashtriage.model import Cpu, Notice
+from crashtriage.model.audits import Audit, AuditedLibrary, Unchecked
+from crashtriage.symbols.local_files import LocalFiles
+
+# Of a library's findings that fail, this many get their call path and their source line.
+_MOST_EXPLAINED = 20
+_A_CPU_FOR = {"arm64": "cortex-a53", "arm": "armv7-a", "x86": "x86-64-v2", "x86_64": "x86-64-v2"}
 
 
-@dataclass
-class _Outcome:
-    """Of one file, which may be an archive of many libraries."""
+class Auditor:
+    """The options are those of `crashtriage audit`. A mistake in one raises CrashtriageError."""
 
-    audits: list[LibraryAudit] = field(default_factory=list)
-    problems: list[InputError] = field(default_factory=list)
-    other_architectures: set[str] = field(default_factory=set)
+    def __init__(
+        self,
+        *,
+        cpus: Sequence[str] = (),
+        strict: bool = False,
+        emulate: bool = False,
+        page_size: str | None = None,
+        symbols: Sequence[str] = (),
+        baseline: str | None = None,
+        exclude: Sequence[str] = (),
+    ) -> None:
+        if not cpus and (strict or emulate or not (page_size or symbols)):
+            raise CrashtriageError("name the oldest CPU to support, as in --cpu cortex-a53 or --cpu x86-64-v2")
+        if emulate and not find_spec("unicorn"):
+            raise CrashtriageError(
+                "--emulate needs Unicorn, which is the extra `emulate`. In a checkout, run pip install '.[emulate]'; "
+                "or add it to this environment with pip install unicorn"
+            )
+        machines = [machine_named(name) for name in dict.fromkeys(cpus)]
+        self._cpus: list[Cpu] = list(dict.fromkeys(cpu for machine in machines for cpu in machine.values()))
+        self._failing = (*STARTING, "no-guard-seen") if strict else STARTING
+        self._emulate = emulate
+        self._page_size = page_size_named(page_size) if page_size else None
+        self._archive = LocalFiles(list(symbols)) if symbols else None
+        self._baseline = Baseline(baseline) if baseline else None
+        self._exclude = exclude
+
+    def audit(self, paths: Sequence[str], progress: Callable[[str], None] = lambda text: None) -> Audit:
+        """An input that cannot be audited is listed in `errors`, and costs no other."""
+        audit = Audit(list(dict.fromkeys(cpu.name for cpu in self._cpus)))
+        sources = sources_in(paths)
+        found: list[tuple[Source, AuditedLibrary]] = []
+        accounted_for: set[str] = set()
+        for group in grouped(sources):
+            package, results = self._audit_package(group, progress)
+            if any(disk.has_changed() for disk in package.disks):
+                # It was rebuilt meanwhile, and the new build is the one that will ship.
+                package, results = self._audit_package(group, progress)
+            # Code that was not read must not pass for code with no findings.
+            failures = {disk.path: disk.failure for disk in package.disks if disk.failure}
+            found += [(source, library) for source, library in results if source.path not in failures]
+            audit.errors += [InputError(path, failure) for path, failure in failures.items()] or package.errors
+            accounted_for.update(package.accounted_for, *(each.given for each in group if each.path in failures))
+        order = {source.path: index for index, source in enumerate(sources)}
+        found.sort(key=lambda pair: order[pair[0].path])
+        self._list(audit, [library for _, library in found])
+        for path in dict.fromkeys(paths):
+            libraries = [library for source, library in found if path in source.given]
+            if path not in accounted_for and not any(map(self._was_checked, libraries)):
+                audit.errors.append(InputError(path, _why_nothing_was_audited(path, libraries)))
+        if self._exclude and not found and not audit.errors:
+            audit.warnings.append(Notice("all-excluded", "--exclude has left nothing to audit"))
+        audit.warnings += self._archive.notices if self._archive else []
+        return audit
+
+    def _was_checked(self, library: AuditedLibrary) -> bool:
+        return bool(library.cpus or self._page_size or self._archive)
+
+    def _list(self, audit: Audit, libraries: list[AuditedLibrary]) -> None:
+        """A device passes over the ABIs that it does not run. So does the audit, but it says so."""
+        audit.libraries = [library for library in libraries if self._was_checked(library)]
+        by_arch = defaultdict(list)
+        for library in libraries:
+            if not library.cpus:
+                by_arch[library.arch].append(library.path)
+        audit.unchecked = [Unchecked(arch, paths) for arch, paths in by_arch.items()]
+        for arch, paths in audit.unchecked if self._cpus else ():
+            which = paths[0] if len(paths) == 1 else f"{len(paths)} libraries"
+            advice = f"add one, such as --cpu {_A_CPU_FOR[arch]}" if arch in _A_CPU_FOR else "we cannot decode it"
+            text = f"no --cpu runs {arch}, so the instructions of {which} were not checked; {advice}"
+            audit.warnings.append(Notice("abi-not-checked", text))
+
+    def _audit_package(
+        self, sources: list[Source], progress: Callable[[str], None]
+    ) -> tuple[Package, list[tuple[Source, AuditedLibrary]]]:
+        package = open_package(sources, self._exclude)
+        audited = {Library(each.image, each.other_names): self._check_file(each) for each in package.members}
+        results = [(member.source, result) for member, result in zip(package.members, audited.values(), strict=True)]
+        try:
+            self._check_instructions(audited, package.errors, progress)
+        except Exception as error:
+            package.errors.append(our_fault(sources[0].given[0], error))
+            package.accounted_for.update(*(source.given for source in sources))
+            return package, []
+        unreadable = {error.path for error in package.errors}
+        package.accounted_for.update(*(source.given for source, result in results if result.path in unreadable))
+        return package, [
+            (source, result) for source, result in results if result.path not in unreadable or result.fails
+        ]
+
+    def _check_file(self, member: Member) -> AuditedLibrary:
+        image = member.image
+        result = AuditedLibrary(image.label, image.arch or "another architecture", image.build_id)
+        if self._page_size:
+            result.problems += check_pages(member.file, image, self._page_size)
+        if self._archive:
+            problems, result.warnings = check_symbols(member.file.name, image, self._archive)
+            result.problems += problems
+        return result
+
+    def _check_instructions(
+        self, audited: dict[Library, AuditedLibrary], errors: list[InputError], progress: Callable[[str], None]
+    ) -> None:
+        def show_progress(label: str, share: float) -> None:
+            progress(f"{label}: {share:.0%}")
+
+        link(list(audited))
+        by_arch: dict[str | None, list[Library]] = defaultdict(list)
+        for library in audited:
+            by_arch[library.image.arch].append(library)
+        for arch, libraries in by_arch.items():
+            cpus = [cpu for cpu in self._cpus if cpu.family == family_of(arch)]
+            for library in libraries if cpus else ():
+                library.read_code(partial(show_progress, library.image.label), cpus)
+            package_checks, checks = PackageChecks(), {}
+            for cpu in cpus:
+                progress(f"following the calls of {len(libraries)} {arch} libraries on {cpu.name}")
+                checks[cpu.name] = InstructionCheck(libraries, cpu, package_checks, emulate=self._emulate)
+            for library in libraries:
+                self._conclude(library, audited[library], checks)
+                if checks and (why := why_unreadable(library)):
+                    errors.append(InputError(library.image.label, why))
+
+    def _conclude(self, library: Library, result: AuditedLibrary, checks: dict[str, InstructionCheck]) -> None:
+        result.cpus = list(checks)
+        for check in checks.values():
+            findings = check.findings(library)
+            result.findings += findings
+            result.warnings += check.warnings(library, findings)
+        if self._baseline:
+            self._baseline.mark(result)
+        for finding in result.findings:
+            finding.fails = finding.reach in self._failing and not finding.in_baseline
+        for cpu, check in checks.items():
+            failing = [finding for finding in result.findings if finding.fails and finding.cpu == cpu]
+            for finding in failing[:_MOST_EXPLAINED]:
+                check.explain(library, finding)
+        if checks:
+            result.coverage = coverage_of(library, [check.emulated.get(library) for check in checks.values()])
+            result.warnings += coverage_warnings(result.path, result.coverage)
+        result.warnings = library.image.notices + result.warnings
 
 
-def audit_path(
-    path: str, machine: Machine, on_error: OnError, progress: Callable[[str], None]
-) -> Iterator[LibraryAudit]:
-    """Libraries of an architecture that the CPU does not run are passed over, as a device passes over an APK's."""
+def _why_nothing_was_audited(path: str, libraries: list[AuditedLibrary]) -> str:
     if not os.path.exists(path):
-        on_error(InputError(path, "No such file or directory"))
-        return
-    audited, problems, other_architectures = 0, [], set()
-    for file in paths_under(path):
-        disk = DiskFile(file)
-        outcome = _audit_file(disk, path, machine, progress)
-        if disk.has_changed():
-            # It was rebuilt meanwhile, and the new build is the one that will ship.
-            outcome = _audit_file(DiskFile(file), path, machine, progress)
-        audited += len(outcome.audits)
-        problems += outcome.problems
-        other_architectures |= outcome.other_architectures
-        yield from outcome.audits
-    if not audited and not problems:
-        problems.append(InputError(path, _why_nothing_was_audited(other_architectures)))
-    for problem in problems:
-        on_error(problem)
-
-
-def fails(audit: LibraryAudit, strict: bool) -> bool:
-    """Whether the library should stop a release."""
-    failing = ("at-load", "no-guard-seen") if strict else ("at-load",)
-    return any(finding.reach in failing for finding in audit.findings)
-
-
-def _audit_file(disk: DiskFile, given_path: str, machine: Machine, progress: Callable[[str], None]) -> _Outcome:
-    def show_progress(label: str, share: float) -> None:
-        progress(f"{label}: {share:.0%}")
-
-    outcome = _Outcome()
-    notices: list[Notice] = []
-    for file in binaries_in(disk, notices, is_named=disk.path == given_path):
-        if not (file.label == given_path or file.is_elf or file.problem):
-            continue
-        image = file.image()
-        if not image:
-            outcome.problems.append(InputError(file.label, file.problem or ""))
-        elif not (cpu := machine.get(family_of(image.arch) or "")):
-            outcome.other_architectures.add(image.arch or "another architecture")
-        elif image.has_code and image.segments:
-            findings, warnings = check_instructions(image, cpu, partial(show_progress, image.label))
-            warnings = image.notices + warnings
-            outcome.audits.append(LibraryAudit(image.label, image.arch or "", image.build_id, findings, warnings))
-    if disk.failure:
-        # Code that was not read must not pass for code with no findings.
-        return _Outcome(problems=[InputError(disk.path, disk.failure)])
-    outcome.problems += [InputError(given_path, notice.text.removeprefix(f"{given_path}: ")) for notice in notices]
-    return outcome
-
-
-def _why_nothing_was_audited(other_architectures: set[str]) -> str:
-    if not other_architectures:
+        return "No such file or directory"
+    if not libraries:
         return "it holds no library with code"
-    return f"it holds only code for {' and '.join(sorted(other_architectures))}, which this CPU does not run"
+    architectures = " and ".join(sorted({library.arch for library in libraries}))
+    return f"it holds only code for {architectures}, which no CPU given with --cpu runs"

@@ -1,61 +1,119 @@
-"""One function's control flow: which of its instructions run on every call, and what those call."""
+"""One function's control flow: which of its instructions can run, and which run on every call."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Container, Mapping
+from functools import cached_property, reduce
 
+from crashtriage.gate.calls import Callee, CallGraph
 from crashtriage.gate.layout import Layout
-from crashtriage.isa.calls import callee_of, code_address, never_returns
-from crashtriage.isa.flow.graph import on_every_path
-from crashtriage.isa.operation import Operation
+from crashtriage.isa.calls import code_address, never_returns
+from crashtriage.isa.flow.graph import Graph
 
 # Stands among the successors for a return to the caller.
-_EXIT = -1
-_MOST_INSTRUCTIONS = 200_000
+EXIT = -1
+_MOST_BYTES = 1 << 18
 
 
-class Function(NamedTuple):
-    """Instructions are known by their addresses."""
+class Function:
+    """Instructions are known by their addresses. `returns` tells whether a callee ever does."""
 
-    entry: int
-    # Those that can be reached from the entry, and which ones can run next after each.
-    operations: dict[int, Operation]
-    successors: dict[int, list[int]]
-    # Those that have a condition of their own, as 32-bit ARM allows.
-    predicated: set[int]
-    # Those that run on every call that returns, and the functions in this library that they call.
-    unconditional: set[int]
-    sure_callees: list[int]
+    def __init__(self, layout: Layout, calls: CallGraph, start: int, returns: Callable[[Callee], bool]) -> None:
+        self.start = start
+        self._image = layout.image
+        self._is_described = layout.is_described(start)
+        self._bounds = range(start, min(layout.function_at(start).stop, start + _MOST_BYTES))
+        self._calls = calls
+        self._returns = returns
+        self.graph = Graph(layout.image, layout.decoder_at(start), [self._bounds])
+        # By site, what it calls or leaves for.
+        self.callees: dict[int, Callee] = {}
+        # Of the instructions that can be reached from the start, which can run next after each.
+        self.successors: dict[int, list[int]] = {}
+        pending = [start] if start in self.graph.operations else []
+        while pending:
+            if (site := pending.pop()) != EXIT and site not in self.successors:
+                self.successors[site] = self._following(site)
+                pending += self.successors[site]
+
+    @cached_property
+    def unconditional(self) -> set[int]:
+        """What runs on every call that returns. A path that ends in abort or a throw excuses nothing."""
+        sure = [self.start]
+        while (following := self.meeting_points.get(sure[-1], EXIT)) != EXIT:
+            sure.append(following)
+        return set(sure) - self.graph.predicated.keys()
+
+    @cached_property
+    def meeting_points(self) -> dict[int, int]:
+        """For each instruction after which the function can still return, the next that lies on every way out.
+
+        These are post-dominators, by the method of Cooper, Harvey and Kennedy.
+        """
+        order = self._towards_exit()
+        rank = {site: index for index, site in enumerate(order)}
+        points = {EXIT: EXIT}
+
+        def meet(one: int, other: int) -> int:
+            while one != other:
+                one, other = (points[one], other) if rank[one] < rank[other] else (one, points[other])
+            return one
+
+        has_changed = True
+        while has_changed:
+            has_changed = False
+            for site in reversed(order[:-1]):
+                following = self.successors[site]
+                point = following[0] if len(following) == 1 else reduce(meet, filter(points.__contains__, following))
+                has_changed |= points.get(site) != point
+                points[site] = point
+        return points
+
+    def _towards_exit(self) -> list[int]:
+        """The instructions that lead to the exit, each before the one through which it was found."""
+        predecessors: dict[int, list[int]] = {}
+        for site, following in self.successors.items():
+            for each in following:
+                predecessors.setdefault(each, []).append(site)
+        order, seen, path = [], {EXIT}, [EXIT]
+        while path:
+            if not (left := predecessors.get(path[-1])):
+                order.append(path.pop())
+            elif (site := left.pop()) not in seen:
+                seen.add(site)
+                path.append(site)
+        return order
+
+    def _following(self, site: int) -> list[int]:
+        flow, following = self.graph.flows[site], self.graph.successors[site]
+        if flow.is_return:
+            return [*following, EXIT]
+        if not (flow.is_call or flow.is_jump):
+            # Assembly may run on into the next symbol. After a call, the end means that the callee does not return.
+            return following or ([EXIT] if flow.falls_through else [])
+        is_inside = flow.target is not None and code_address(self._image, flow.target) in self._bounds
+        if is_inside:
+            return following
+        callee = self._calls.callee_of(flow)
+        if callee is not None:
+            self.callees[site] = callee
+        if flow.is_call:
+            may_end = following and site not in self.graph.predicated and self._may_begin_other_code(following[0])
+            return [] if may_end and callee is not None and not self._returns(callee) else following
+        if flow.target is None and not self._is_described and site not in self.graph.predicated:
+            # What looks like the cases of a switch may be the next function.
+            return [EXIT]
+        if flow.target is None and following and site not in self.graph.predicated:
+            return following
+        return following if isinstance(callee, str) and never_returns(callee) else [*following, EXIT]
+
+    def _may_begin_other_code(self, site: int) -> bool:
+        """What follows a call that never returns is padding, or is there because something else leads to it."""
+        return len(self.graph.predecessors[site]) > 1 or self.graph.operations[site].is_padding()
 
 
-def read_function(layout: Layout, entry: int) -> Function:
-    image, decoder, bounds = layout.image, layout.decoder_at(entry), layout.function_at(entry)
-    operations: dict[int, Operation] = {}
-    successors: dict[int, list[int]] = {}
-    callees: dict[int, int] = {}
-    predicated: set[int] = set()
-    pending = [entry]
-    while pending and len(operations) < _MOST_INSTRUCTIONS:
-        address = pending.pop()
-        if address in operations or address not in bounds or not (code := image.read(address, decoder.longest)):
-            continue
-        operations[address] = operation = decoder.operation(code, address)
-        predicated.update(decoder.made_conditional_by(operation, image.read))
-        flow = operation.flow()
-        following = [address + operation.size] if flow.falls_through or address in predicated else []
-        if flow.is_jump and flow.target is not None and (target := code_address(image, flow.target)) in bounds:
-            following.append(target)
-        elif flow.is_call or (flow.is_jump and not following):
-            name, callee = callee_of(image, flow)
-            if callee is not None:
-                callees[address] = code_address(image, callee)
-            if never_returns(name) and address not in predicated:
-                following = []
-            elif not following:
-                following = [_EXIT]  # a tail call
-        elif flow.is_return:
-            following.append(_EXIT)
-        successors[address] = following
-        pending += following
-    # A path that ends in abort or a throw does not reach the exit, and so excuses nothing.
-    unconditional = set(on_every_path(entry, _EXIT, successors)) - predicated
-    sure_callees = [callee for site, callee in callees.items() if site in unconditional]
-    return Function(entry, operations, successors, predicated, unconditional, sure_callees)
+def reached_from(start: int, successors: Mapping[int, list[int]], stops: Container[int] = ()) -> set[int]:
+    reached, pending = set(), [start]
+    while pending:
+        if (site := pending.pop()) not in reached and site not in stops:
+            reached.add(site)
+            pending += successors.get(site, ())
+    return reached

@@ -1,42 +1,110 @@
 """The check for instructions that a CPU lacks, and for how surely they run."""
 
-from collections import defaultdict
+from collections import Counter
+from typing import TYPE_CHECKING, get_args
 
-from crashtriage.binaries.image import Image
-from crashtriage.gate.layout import Layout
-from crashtriage.gate.reach import Reachability
-from crashtriage.gate.scan import scan
-from crashtriage.gate.scan.result import ID_REGISTER, Progress
-from crashtriage.model import AuditFinding, Cpu, Notice, Reach
+from crashtriage.gate.guards.checks import PackageChecks
+from crashtriage.gate.guards.variants import baseline_siblings
+from crashtriage.gate.lacking import COMMON_SHARE
+from crashtriage.gate.library import Library, Node
+from crashtriage.gate.reach import Reached, sorted_by_reach
+from crashtriage.gate.startup import StartUp
+from crashtriage.gate.subject import Subject
+from crashtriage.model import Cpu, Notice, Reach
+from crashtriage.model.audits import Call, UnsupportedCode
 
-_MOST_SERIOUS_FIRST = ("at-load", "no-guard-seen", "guarded")
+if TYPE_CHECKING:
+    from crashtriage.gate.emulation.outcome import Outcome
 
-
-def check_instructions(image: Image, cpu: Cpu, progress: Progress) -> tuple[list[AuditFinding], list[Notice]]:
-    """The findings, and a warning if the image uses an extension that is optional on the CPU."""
-    layout = Layout(image)
-    found = scan(layout, progress)
-    reachability = Reachability(layout, found)
-    places: dict[tuple[Reach, str, int], list[int]] = defaultdict(list)
-    optional: set[str] = set()
-    for address, needs in sorted(found.needs.items()):
-        lacking = [name for name in needs.extensions if name == ID_REGISTER or cpu.supports(name) is False]
-        if lacking:
-            places[reachability.of(address), lacking[0], layout.function_at(address).start].append(address)
-        else:
-            optional |= cpu.may_have.intersection(needs.extensions)
-    findings = [_finding(layout, reach, extension, addresses) for (reach, extension, _), addresses in places.items()]
-    findings.sort(key=lambda one: (_MOST_SERIOUS_FIRST.index(one.reach), one.extension, -len(one.addresses)))
-    if not optional:
-        return findings, []
-    text = f"{image.label} also uses {', '.join(sorted(optional))}, which {cpu.name} may lack; name a SoC to settle it"
-    return findings, [Notice("optional-extension", text)]
+_RANKS = {reach: rank for rank, reach in enumerate(get_args(Reach))}
+STARTING = ("at-load", "at-start")
+_LEAST_FUNCTIONS_THROUGHOUT = 5
 
 
-def _finding(layout: Layout, reach: Reach, extension: str, addresses: list[int]) -> AuditFinding:
-    first = addresses[0]
-    locations, _ = layout.image.locate(first)
-    decoder = layout.decoder_at(first)
-    code = layout.image.read(first, decoder.longest)
-    example = decoder.operation(code, first).text if code else ""
-    return AuditFinding(extension, reach, locations[-1].function if locations else None, addresses, example)
+class InstructionCheck:
+    """Of the libraries of one package that one CPU runs. Their code must have been read."""
+
+    def __init__(self, libraries: list[Library], cpu: Cpu, checks: PackageChecks, *, emulate: bool) -> None:
+        self.cpu = cpu
+        self.subjects = {library: Subject(library, cpu, checks) for library in libraries}
+        for library, sibling in baseline_siblings(libraries, cpu).items():
+            self.subjects[library].baseline_sibling = sibling
+        self.start_up = StartUp(list(self.subjects.values()))
+        self.emulated: dict[Library, Outcome] = {}
+        if emulate:
+            from crashtriage.gate.emulation.start import emulate_start
+
+            self.emulated = emulate_start([each for each in self.subjects.values() if not each.baseline_sibling], cpu)
+
+    def reached(self, library: Library) -> list[Reached]:
+        """The surest first, and of those the nearest to an entry."""
+        faults = self.emulated[library].faults if library in self.emulated else {}
+        nearness = {start: at for at, (each, start) in enumerate(self.start_up.reached_by) if each is library}
+        fault_order = {address: index for index, address in enumerate(faults)}
+
+        def rank(found: Reached) -> tuple[int, int, int, int, str, int]:
+            if found.reach not in STARTING:
+                return 1, _RANKS[found.reach], 0, 0, found.extension, -len(found.addresses)
+            ran = min((fault_order.get(address, len(faults)) for address in found.addresses) if faults else [0])
+            return 0, ran, _RANKS[found.reach], nearness.get(found.start, 0), "", found.addresses[0]
+
+        return sorted(sorted_by_reach(self.subjects[library], self.start_up, set(faults)), key=rank)
+
+    def findings(self, library: Library) -> list[UnsupportedCode]:
+        faults = self.emulated[library].faults if library in self.emulated else {}
+        names: dict[int, str | None] = {}
+        findings = []
+        for start, extension, addresses, reach, guard in self.reached(library):
+            if start not in names:
+                names[start] = library.function_name(addresses[0])
+            ran = next((address for address in faults if address in addresses), None) if reach in STARTING else None
+            example = library.text_at(addresses[0])
+            findings.append(
+                UnsupportedCode(self.cpu.name, extension, reach, names[start], addresses, example, guard, ran)
+            )
+        return findings
+
+    def explain(self, library: Library, finding: UnsupportedCode) -> None:
+        """Adds its place in the source, and the way to it."""
+        locations, _ = library.image.locate(finding.addresses[0])
+        if locations:
+            finding.file, finding.line = locations[-1].file, locations[-1].line
+        if found := self.way_to(library, finding.addresses[0] if finding.emulated is None else finding.emulated):
+            finding.entry, way = found
+            finding.call_path = [Call(each.name, each.function_name(start), start) for each, start in way]
+
+    def way_to(self, library: Library, address: int) -> tuple[str, list[Node]] | None:
+        """The entry's name, and the functions from it to the instruction."""
+        if library in self.emulated and (fault := self.emulated[library].faults.get(address)):
+            return fault.entry, fault.way
+        found = self.start_up.way_to((library, library.layout.function_at(address).start))
+        return (found[0].name, found[1]) if found else None
+
+    def warnings(self, library: Library, findings: list[UnsupportedCode]) -> list[Notice]:
+        subject, label, cpu = self.subjects[library], library.image.label, self.cpu.name
+        lacking, warnings = subject.lacking, []
+        counted = Counter(extension for found in lacking.by_function.values() for extension in found)
+        commonest = ", ".join(extension for extension, _ in counted.most_common(3))
+        if subject.baseline_sibling and counted:
+            text = f"{label} needs {commonest}, which {cpu} lacks. It passes as a variant of"
+            text += f" {subject.baseline_sibling.name}, so the program must check the CPU before it loads this one"
+            warnings.append(Notice("cpu-variant", text))
+        elif _is_built_throughout(subject, findings):
+            text = f"{label} seems built for a newer CPU throughout: {lacking.share:.0%} of its functions"
+            warnings.append(Notice("built-for-newer-cpu", f"{text} use {commonest}, which {cpu} lacks"))
+        if lacking.optional:
+            text = f"{label} also uses {', '.join(sorted(lacking.optional))}, which {cpu} may lack"
+            warnings.append(Notice("optional-extension", f"{text}; name a SoC to settle it"))
+        return warnings
+
+
+def _is_built_throughout(subject: Subject, findings: list[UnsupportedCode]) -> bool:
+    """A library of kernels has as many newer functions, but asks about the CPU first, and keeps them together."""
+    lacking = subject.lacking
+    if len(lacking.by_function) < _LEAST_FUNCTIONS_THROUGHOUT or lacking.share < COMMON_SHARE:
+        return False
+    unguarded = [finding for finding in findings if finding.reach != "guarded"]
+    if len(unguarded) < _LEAST_FUNCTIONS_THROUGHOUT:
+        return False
+    never_asks = not subject.checks.asks and not subject.checks.resolvers
+    return lacking.is_everywhere or never_asks or unguarded[0].reach in STARTING

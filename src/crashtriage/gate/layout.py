@@ -1,12 +1,19 @@
 """Where a library's functions and code lie."""
 
-from bisect import bisect_right
-from collections.abc import Iterator
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import pairwise
 
 from crashtriage.binaries.image import Image
-from crashtriage.isa.calls import decoder_of
+from crashtriage.isa.calls import code_address, decoder_of
 from crashtriage.isa.decoder import Decoder
+
+# Most compilers fill the room between x86 functions with int3. After 0xcd, those bytes are the constant that divides
+# by ten.
+_padding = re.compile(rb"(?<![\xcc\xcd])\xcc\xcc++|\xc3\xcc++")
+_FUNCTION_ALIGNMENT = 16
 
 
 class Layout:
@@ -17,31 +24,65 @@ class Layout:
         self._ends = {function.start: function.stop for function in image.described_functions()}
         self._ends |= {symbol.address: symbol.address + symbol.size for symbol in image.symbols() if symbol.size}
         # Only as much of each as the file really holds.
-        self.sections = [
-            (code.start, code.start + len(image.read(code.start, code.stop - code.start)))
-            for code in image.code_ranges()
-        ]
+        self.sections = [(code.start, _end_in_file(image, code)) for code in image.code_ranges()]
         section_edges = (edge for section in self.sections for edge in section)
-        self._edges = sorted({*self._ends, *self._ends.values(), *image.function_starts, *section_edges})
+        self.edges = sorted({*self._ends, *self._ends.values(), *image.function_starts, *section_edges})
+        if image.arch in ("x86", "x86_64"):
+            self.add_starts(list(self._starts_after_padding()))
+
+    def add_starts(self, starts: Iterable[int]) -> None:
+        """Cuts the gaps at these addresses."""
+        new = set(starts).difference(self.edges)
+        if inside := [start for start in new if self.holds(start) and not self.is_described(start)]:
+            self.edges = sorted(self.edges + inside)
+
+    def holds(self, address: int) -> bool:
+        return any(start <= address < end for start, end in self.sections)
 
     def function_at(self, address: int) -> range:
         """The piece that holds the address. Empty outside the code."""
-        index = bisect_right(self._edges, address)
-        if 0 < index < len(self._edges):
-            return range(self._edges[index - 1], self._edges[index])
+        index = bisect_right(self.edges, address)
+        if 0 < index < len(self.edges):
+            return range(self.edges[index - 1], self.edges[index])
         return range(address, address)
 
     def pieces(self) -> Iterator[tuple[int, int]]:
-        for start, end in pairwise(self._edges):
-            if any(low <= start and end <= high for low, high in self.sections):
-                yield start, end
+        for start, end in sorted(self.sections):
+            yield from pairwise(self.edges[bisect_left(self.edges, start) : bisect_right(self.edges, end)])
 
     def is_described(self, address: int) -> bool:
         """Whether a symbol or an unwind table says that the address is in a function."""
         start = self.function_at(address).start
         return address < self._ends.get(start, start)
 
+    def entries_in(self, piece: range) -> list[int]:
+        """The addresses at which the loader, or a user of the library, enters the piece."""
+        return self.entries[bisect_left(self.entries, piece.start) : bisect_left(self.entries, piece.stop)]
+
     def decoder_at(self, address: int) -> Decoder:
         decoder = decoder_of(self.image, self.function_at(address), address)
         assert decoder is not None
         return decoder
+
+    @cached_property
+    def entries(self) -> list[int]:
+        """In order, those of them that no table may describe."""
+        image = self.image
+        pointers = [*image.constructors(), image.entry_point() or 0]
+        pointers += [export.address for export in image.exports().values() if not export.size]
+        return sorted(code_address(image, pointer) for pointer in pointers)
+
+    def _starts_after_padding(self) -> Iterator[int]:
+        for start, end in self.pieces():
+            if end - start > 2 * _FUNCTION_ALIGNMENT and start not in self._ends:
+                ends = (start + found.end() for found in _padding.finditer(self.image.read(start, end - start)))
+                yield from (address for address in ends if address % _FUNCTION_ALIGNMENT == 0)
+
+
+def _end_in_file(image: Image, code: range) -> int:
+    """A file may be cut off, and a damaged header can give a section any size."""
+    for segment in image.segments:
+        if 0 <= code.start - segment.address < segment.size:
+            held = range(code.start, min(code.stop, segment.address + segment.size, code.start + (1 << 40)))
+            return code.start + bisect_left(held, True, key=lambda address: not image.read(address, 1))
+    return code.start

@@ -1,35 +1,145 @@
-"""The addresses that a function computes from the pc: its globals, and the functions that it points to."""
+"""Finds the code that refers to a piece of data, without decoding all of it."""
 
-from crashtriage.binaries.image import Image
-from crashtriage.gate.functions import Function
-from crashtriage.isa.operands import Address, Immediate, Register
-from crashtriage.isa.operation import Operation
+import re
+import struct
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import compress
+
+from crashtriage.gate.layout import Layout
+from crashtriage.integers import align_down, signed
+from crashtriage.isa.arm64.references import adrp_page
+from crashtriage.isa.uses import references_in
+
+_CHUNK_BYTES = 4 << 20
+_PAGE = 1 << 12
+# Each costs a search of the library's data.
+_MOST_POINTED_TO = 32
+# On x86, the addresses that share all but their two low bytes are searched for at once.
+_X86_BLOCK = 1 << 16
+# An immediate may follow the displacement, which counts from the end of the instruction.
+_X86_IMMEDIATE_BYTES = (0, 1, 2, 4)
+_FROM_RIP, _MODRM_MASK = 0x05, 0xC7
+_load_from_rip = re.compile(rb"(?s)[\x48\x4c]\x8b[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](?P<distance>....)")
+_ADR, _ADRP, _ADR_MASK = 0x10, 0x90, 0x9F
+_ADD_IMMEDIATE = 0x244
+_LOAD_OR_STORE, _LOAD_OR_STORE_MASK = 0x39, 0x3B
+_MOST_BYTES_AFTER_ADRP = 2048
+
+Found = Iterator[tuple[int, int]]  # target, site
 
 
-def references(image: Image, function: Function) -> dict[int, int]:
-    """By instruction, the address that it computes; or, where that is a slot of the GOT, what the slot holds."""
-    found: dict[int, int] = {}
-    # AArch64 builds an address in two steps: adrp puts its page in a register, and an add or a load does the rest.
-    pages: dict[Register, int] = {}
-    for site, operation in sorted(function.operations.items()):
-        if operation.mnemonic in ("adr", "adrp") and image.arch == "arm64":
-            match operation.operands:
-                case (Register() as register, Immediate(value)):
-                    pages[register] = value
-        address = operation.pc_relative_address()
-        if address is None and pages:
-            address = _within_page(operation, pages)
-        if address is not None:
-            found[site] = image.slot_value(address) or address
-    return found
+class References:
+    """Bytes that only look like a reference give one too."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._image = layout.image
+        self._block_bytes = {"arm64": _PAGE, "arm": 1 << 32}.get(self._image.arch or "", _X86_BLOCK)
+        self._sites_by_block: dict[int, dict[int, list[int]]] = {}
+
+    def functions_using(self, variables: set[int], parts: set[int]) -> set[int]:
+        """The starts of those that name a variable, a slot or a pointer that leads to one, or a byte of its `parts`."""
+        if self._image.arch == "x86_64":
+            parts = {address - size for address in parts for size in _X86_IMMEDIATE_BYTES}
+        wanted = variables.union(parts, *map(self._image.places_holding, sorted(variables)[:_MOST_POINTED_TO]))
+        sites = (site for address in wanted for site in self._sites_by_target(address).get(address, ()))
+        return {self._layout.function_at(site).start for site in sites}
+
+    def _sites_by_target(self, address: int) -> dict[int, list[int]]:
+        """For the block that holds the address."""
+        block = align_down(address, self._block_bytes)
+        if block not in self._sites_by_block:
+            search = {"arm64": self._on_arm64, "arm": self._on_arm}.get(self._image.arch or "", self._on_x86)
+            sites = self._sites_by_block[block] = defaultdict(list)
+            for target, site in search(block):
+                sites[target].append(site)
+        return self._sites_by_block[block]
+
+    def _chunks(self) -> Iterator[tuple[int, bytes]]:
+        for section_start, end in self._layout.sections:
+            for start in range(section_start, end, _CHUNK_BYTES):
+                yield start, self._image.read(start, min(end - start, _CHUNK_BYTES))
+
+    def _on_arm(self, block: int) -> Found:
+        for start, end in self._layout.pieces():
+            yield from (
+                (each.target, each.site) for each in references_in(self._image, range(start, end)) if not each.is_call
+            )
+
+    def _on_x86(self, block: int) -> Found:
+        """Within a stretch of code, all distances to the block have one of a few pairs of upper bytes."""
+        image = self._image
+        for start, code in self._chunks():
+            if image.is_fixed or image.arch == "x86":
+                # Position-independent 32-bit code counts from the GOT.
+                origin = 0 if image.is_fixed else image.slot_table_address()
+                for position, value in _words_near(code, range(len(code)), block - origin, _X86_BLOCK):
+                    yield origin + value, start + position
+            for low in range(0, len(code), _X86_BLOCK) if image.arch == "x86_64" else ():
+                least = block - (start + low + _X86_BLOCK + 4)
+                for position, distance in _words_near(code, range(low, low + _X86_BLOCK), least, 2 * _X86_BLOCK):
+                    if code[position - 1] & _MODRM_MASK == _FROM_RIP:
+                        yield start + position + 4 + distance, start + position
+
+    def _on_arm64(self, page: int) -> Found:
+        for target, site, is_page in self._pc_relative.get(page, ()):
+            yield from ((address, site) for address in (_completions(self._layout, site) if is_page else [target]))
+
+    @cached_property
+    def _pc_relative(self) -> dict[int, list[tuple[int, int, bool]]]:
+        """By page: the target and the site of each `adr` and `adrp`, and whether it is the latter."""
+        found = defaultdict(list)
+        is_adr = bytes(top & 0x1F == _ADR for top in range(256))
+        for start, code in self._chunks():
+            words, wanted = array("I", code[: align_down(len(code), 4)]), code[3::4].translate(is_adr)
+            for index in compress(range(len(words)), wanted):
+                word, site = words[index], start + 4 * index
+                target = adrp_page(word, site) if word >> 31 else site + (adrp_page(word, 0) >> 12)
+                found[target & -_PAGE].append((target, site, bool(word >> 31)))
+        return found
 
 
-def _within_page(operation: Operation, pages: dict[Register, int]) -> int | None:
-    if operation.mnemonic not in ("add", "ldr", "ldrb", "ldrh"):
-        return None
-    match operation.operands[1:3]:
-        case (Register() as base, Immediate(offset)) if base in pages:
-            return pages[base] + offset
-        case (Address(Register() as base, int(offset)),) if base in pages and offset > 0:
-            return pages[base] + offset
-    return None
+def _words_near(code: bytes, positions: range, least: int, spread: int) -> Iterator[tuple[int, int]]:
+    """The position and the value of each 32-bit word that lies in that range of values, and of some beside it."""
+    for upper in range(least >> 16, ((least + spread - 1) >> 16) + 1):
+        needle = struct.pack("<H", upper & 0xFFFF)
+        found = code.find(needle, positions.start + 2, positions.stop + 3)
+        while found >= 0:
+            yield found - 2, signed(int.from_bytes(code[found - 2 : found + 2], "little"), 32)
+            found = code.find(needle, found + 1, positions.stop + 3)
+
+
+def addresses_taken_in(layout: Layout, function: range) -> set[int]:
+    """That it computes, or loads from the GOT."""
+    image, code = layout.image, layout.image.read(function.start, len(function))
+    places: Iterable[int] = ()
+    if image.arch == "x86_64":
+        loads = _load_from_rip.finditer(code)
+        places = (
+            function.start + found.end() + signed(int.from_bytes(found["distance"], "little"), 32) for found in loads
+        )
+    elif image.arch == "arm64":
+        tops = enumerate(code[3::4])
+        sites = [function.start + 4 * index for index, top in tops if top & _ADR_MASK == _ADRP]
+        places = (address for site in sites for address in _completions(layout, site))
+    computed = {reference.target for reference in references_in(layout.image, function) if not reference.is_call}
+    return computed | {image.pointer_at(place) for place in places if image.is_slot(place)}
+
+
+def _completions(layout: Layout, site: int) -> Iterator[int]:
+    """`adrp` puts a page in a register, and each later addition, load or store makes an address of it."""
+    code = layout.image.read(site, min(layout.function_at(site).stop - site, _MOST_BYTES_AFTER_ADRP))
+    adrp, *following = array("I", code[: align_down(len(code), 4)]) or [0]
+    page, register = adrp_page(adrp, site), adrp & 31
+    for word in following:
+        is_addition = word >> 22 == _ADD_IMMEDIATE
+        is_access = word >> 24 & _LOAD_OR_STORE_MASK == _LOAD_OR_STORE
+        if word >> 5 & 31 == register and (is_addition or is_access):
+            yield page + ((word >> 10 & 0xFFF) << (0 if is_addition else word >> 30))
+        if word & 31 == register:
+            is_load = is_access and word >> 22 & 3
+            if is_addition or is_load or word >> 24 & _ADR_MASK == _ADRP:
+                break

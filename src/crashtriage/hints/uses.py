@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from crashtriage.binaries.image import Image
 from crashtriage.hints.paths import path_in
-from crashtriage.isa.arm import references as arm
-from crashtriage.isa.arm64 import references as arm64
-from crashtriage.isa.calls import callee_of, decoder_of
+from crashtriage.isa.calls import callee_of
 from crashtriage.isa.operation import Flow
 from crashtriage.isa.references import Reference
+from crashtriage.isa.uses import references_in
 from crashtriage.isa.x86 import references as x86
 from crashtriage.limits import HINTED_FUNCTION_BYTES
 
@@ -33,16 +32,16 @@ class Uses(NamedTuple):
 
 
 def uses_of(image: Image, function: range) -> Uses:
-    references = _references(image, function)
+    references = references_in(image, function)
     if image.arch == "x86_64" and (cold := _cold_part(image, function)):
-        references += _references(image, cold)
+        references += references_in(image, cold)
     calls = [each for each in references if each.is_call and each.target not in function]
     names = {target: _import_at(image, target) for target in {call.target for call in calls}}
     return Uses(_strings(image, references), [Use(call.site, name) for call in calls if (name := names[call.target])])
 
 
 def strings_of(image: Image, code: range) -> list[Use]:
-    return _strings(image, _references(image, code))
+    return _strings(image, references_in(image, code))
 
 
 def _strings(image: Image, references: list[Reference]) -> list[Use]:
@@ -86,16 +85,3 @@ def _cold_part(image: Image, function: range) -> range | None:
     parts = filter(None, map(image.unwind_range, outside))
     # Bytes that only look like a branch lead anywhere, but hardly to the start of a part.
     return next((part for part in parts if part.start in targets and len(part) <= HINTED_FUNCTION_BYTES), None)
-
-
-def _references(image: Image, part: range) -> list[Reference]:
-    code = image.read(part.start, len(part))
-    if image.arch == "arm64":
-        return list(arm64.references(code, part.start))
-    if image.arch == "arm":
-        decoder = decoder_of(image, part, part.start)
-        read = arm.thumb_references if decoder and decoder.alignment == 2 else arm.arm_references
-        return list(read(code, part.start, lambda address: int.from_bytes(image.read(address, 4), "little")))
-    if image.arch in ("x86", "x86_64"):
-        return sorted(x86.references(code, part.start, is_fixed=image.is_fixed), key=lambda each: each.site)
-    return []

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from crashtriage import __version__, model
+from crashtriage.model import audits
 from crashtriage.model.json_shapes import (
     Choice,
     Constant,
@@ -29,12 +30,11 @@ SCHEMA_VERSION = 1
 class Document(NamedTuple):
     """What one run of a command prints."""
 
-    # Its crashes, audited libraries or groups.
+    # Its crashes or groups.
     results: Sequence[object]
     # Each has a `path` and a `text`.
     errors: Sequence[object]
     notes: Sequence[model.Notice] = ()
-    cpu: str = ""
 
 
 def _hex_address(address: int) -> str | None:
@@ -49,6 +49,7 @@ def _text_such_as(*examples: str, default: str | None = None) -> Scalar:
 
 TEXT = Scalar(str)
 INTEGER = Scalar(int)
+BOOLEAN = Scalar(bool)
 ADDRESS = Defined("address", Encoded(_hex_address, lambda text: int(text, 16), "^0x(0|[1-9a-f][0-9a-f]*)$"))
 BYTES = Encoded(lambda data: data.hex() or None, bytes.fromhex, "^([0-9a-f]{2})+$")
 MAYBE_TEXT = Nullable(TEXT)
@@ -197,6 +198,7 @@ CRASH = Defined(
     ),
 )
 
+CALL = Record(None, Key("library", TEXT), Key("function", MAYBE_TEXT), Key("address", ADDRESS, "The function's start."))
 AUDIT_FINDING = Record(
     None,
     Key("extension", TEXT, "An extension, or id-register."),
@@ -205,6 +207,25 @@ AUDIT_FINDING = Record(
     Key("addresses", ListOf(ADDRESS)),
     Key("example", TEXT),
     Key("count", INTEGER, compute=lambda finding: len(finding.addresses)),
+    Key("cpu", TEXT),
+    Key("fails", BOOLEAN),
+    Key("in_baseline", BOOLEAN),
+    Key("guard", Nullable(_text_such_as(*get_args(audits.Guard)))),
+    Key("emulated", MAYBE_ADDRESS, "The instruction that --emulate ran into."),
+    Key("file", MAYBE_TEXT),
+    Key("line", MAYBE_INTEGER),
+    Key("entry", MAYBE_TEXT, "Where `call_path` begins: constructor, main, or an export."),
+    Key("call_path", ListOf(CALL), "Outermost first. Only the first findings that fail have one."),
+)
+PROBLEM = Record(
+    None, Key("kind", _text_such_as(*get_args(audits.ProblemKind))), Key("text", TEXT), Key("in_baseline", BOOLEAN)
+)
+COVERAGE = Record(
+    None,
+    Key("code_bytes", INTEGER),
+    Key("read_bytes", INTEGER, "The rest was taken for data."),
+    Key("emulated", MAYBE_INTEGER, "How many start-up functions were run."),
+    Key("emulated_to_end", MAYBE_INTEGER),
 )
 LIBRARY = Record(
     None,
@@ -213,7 +234,12 @@ LIBRARY = Record(
     Key("build_id", MAYBE_TEXT),
     Key("findings", ListOf(AUDIT_FINDING)),
     WARNINGS,
+    Key("problems", ListOf(PROBLEM)),
+    Key("cpus", ListOf(TEXT), "Those that it was checked against."),
+    Key("coverage", Nullable(COVERAGE)),
+    Key("fails", BOOLEAN),
 )
+UNCHECKED = Record(None, Key("arch", TEXT), Key("paths", ListOf(TEXT)))
 GROUP = Record(
     None,
     Key("signature", TEXT),
@@ -249,7 +275,16 @@ ANALYSIS = Defined(
 )
 AUDIT = Defined(
     "audit",
-    Record(None, VERSION, Key("cpu", TEXT), Key("libraries", ListOf(LIBRARY), attribute="results"), ERRORS),
+    Record(
+        None,
+        VERSION,
+        Key("cpu", MAYBE_TEXT, "The first of `cpus`.", compute=lambda audit: next(iter(audit.cpus), None)),
+        Key("libraries", ListOf(LIBRARY)),
+        ERRORS,
+        Key("cpus", ListOf(TEXT)),
+        Key("unchecked", ListOf(UNCHECKED), "The libraries that none of `cpus` runs."),
+        Key("warnings", WARNINGS.shape),
+    ),
     "What `audit --json` prints.",
 )
 GROUPING = Defined(

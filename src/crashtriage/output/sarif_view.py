@@ -1,21 +1,16 @@
 """Crashes as SARIF 2.1.0, for code scanning. A result lies at the blamed source line, or else in the report."""
 
-import json
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Protocol
-from urllib.parse import quote
 
-from crashtriage import __version__
 from crashtriage.errors import InputError
 from crashtriage.model import Crash, Frame, Verdict
 from crashtriage.model.json_shapes import Json
-from crashtriage.output.wording import counted, inert
+from crashtriage.output import sarif
+from crashtriage.output.wording import counted
 
 _LEVELS = {"confirmed": "error", "likely": "error", "possible": "warning"}
-# GitHub refuses a run with more.
-_MOST_RESULTS = 25_000
 # GitHub allows a description 1,024 characters, and escaping can make seven of one.
 _LONGEST_CAUSE = 120
 
@@ -42,21 +37,13 @@ def document(
         if cause not in rules:
             rules[cause] = _rule(cause, crash.verdict, (explanations or {}).get(cause))
         results.append(_result(cause, crash))
-    notifications = [{"level": "error", "message": _message(str(error))} for error in errors]
-    if len(results) > _MOST_RESULTS:
+    warnings = []
+    if len(results) > sarif.MOST_RESULTS:
         total = len(results)
         results = _commonest_bugs(results)
         left_out = total - sum(result["occurrenceCount"] for result in results)
-        notifications.append({"level": "warning", "message": _message(_limit_note(left_out))})
-    driver = {"name": "crashtriage", "version": __version__, "rules": [rules[cause] for cause in sorted(rules)]}
-    run = {
-        "tool": {"driver": driver},
-        "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": notifications}],
-        "columnKind": "unicodeCodePoints",
-        "results": results,
-    }
-    log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
-    return json.dumps(log, indent=2) + "\n"
+        warnings.append(_limit_note(left_out))
+    return sarif.log([rules[cause] for cause in sorted(rules)], results, [str(error) for error in errors], warnings)
 
 
 def _commonest_bugs(results: list[Json]) -> list[Json]:
@@ -67,11 +54,11 @@ def _commonest_bugs(results: list[Json]) -> list[Json]:
         bug = result["ruleId"], result["partialFingerprints"]["primaryLocationLineHash"]
         first.setdefault(bug, result)
         counts[bug] += 1
-    return [first[bug] | {"occurrenceCount": count} for bug, count in counts.most_common(_MOST_RESULTS)]
+    return [first[bug] | {"occurrenceCount": count} for bug, count in counts.most_common(sarif.MOST_RESULTS)]
 
 
 def _limit_note(left_out: int) -> str:
-    note = f"Code scanning takes {_MOST_RESULTS:,} results, so each bug has one, with its occurrenceCount."
+    note = f"Code scanning takes {sarif.MOST_RESULTS:,} results, so each bug has one, with its occurrenceCount."
     if left_out:
         note += f" The rarest bugs are left out, with {counted(left_out, 'crash', 'crashes')}."
     return f"{note} Run with -f json to get every crash."
@@ -85,12 +72,7 @@ def _rule(cause: str, verdict: Verdict, explanation: Explanation | None) -> Json
         title, meaning = f"Native crash: {name}", f"A native program failed, and the cause was judged to be {name}."
         advice = ["The message of each alert gives the evidence and the next steps."]
     link = [f"See {verdict.link}"] if verdict.link else []
-    return {
-        "id": cause,
-        "shortDescription": _message(title),
-        "fullDescription": _message(meaning),
-        "help": _message(meaning, *advice, *link),
-    }
+    return sarif.rule(cause, title, meaning, [*advice, *link])
 
 
 def _result(cause: str, crash: Crash) -> Json:
@@ -103,8 +85,8 @@ def _result(cause: str, crash: Crash) -> Json:
     return {
         "ruleId": cause,
         "level": _LEVELS[verdict.confidence],
-        "message": _message(*lines),
-        "locations": [_place_of(crash) | (_logical(frame) if frame else {})],
+        "message": sarif.message(*lines),
+        "locations": [_place_of(crash) | (sarif.logical(frame.function) if frame else {})],
         "stacks": [{"frames": [_stack_frame(frame) for frame in crash.frames]}] if crash.frames else [],
         "partialFingerprints": {
             f"signature/v{crash.signature.version}": crash.signature.id,
@@ -119,42 +101,16 @@ def _place_of(crash: Crash) -> Json:
     """The blamed line under the source root, or as it was built; failing both, the report itself."""
     if crash.source_file:
         shown = next(shown for shown in crash.source_lines if shown.is_blamed)
-        return _physical(crash.source_file, shown.number, len(shown.text))
+        return sarif.physical(crash.source_file, shown.number, len(shown.text))
     blamed = crash.blamed_frame.innermost if crash.blamed_frame else None
     if blamed and blamed.file:
-        return _physical(blamed.file, blamed.line)
-    return _physical(crash.source.path, None if crash.source.member else crash.source.first_line)
-
-
-def _physical(path: str, line: int | None, length: int = 1) -> Json:
-    """GitHub asks for a whole region, so what is not known of it is the first line, and the first character."""
-    line = max(line or 1, 1)
-    region = {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": length + 1}
-    return {"physicalLocation": {"artifactLocation": {"uri": _uri(path) or "unknown"}, "region": region}}
+        return sarif.physical(blamed.file, blamed.line)
+    return sarif.physical(crash.source.path, None if crash.source.member else crash.source.first_line)
 
 
 def _stack_frame(frame: Frame) -> Json:
-    location = _logical(frame) | ({"message": _message(frame.hint.label)} if frame.hint else {})
+    location = sarif.logical(frame.function) | ({"message": sarif.message(frame.hint.label)} if frame.hint else {})
     if frame.file:
         region = {"region": {"startLine": frame.line}} if frame.line and frame.line > 0 else {}
-        location["physicalLocation"] = {"artifactLocation": {"uri": _uri(frame.file)}} | region
+        location["physicalLocation"] = {"artifactLocation": {"uri": sarif.uri(frame.file)}} | region
     return {"location": location} | ({"module": frame.module} if frame.module else {})
-
-
-def _uri(path: str) -> str:
-    path = re.sub(r"^(?:\./)+", "", path.replace("\\", "/"))
-    if re.match("[A-Za-z]:/", path):
-        drive, rest = path[:2], path[2:]
-        return f"file:///{drive}{quote(rest, errors='replace')}"
-    encoded = quote(path, errors="replace")
-    return f"file:///{encoded.lstrip('/')}" if path.startswith("/") else encoded
-
-
-def _logical(frame: Frame) -> Json:
-    return {"logicalLocations": [{"fullyQualifiedName": frame.function, "kind": "function"}]} if frame.function else {}
-
-
-def _message(*lines: str) -> Json:
-    """Even plain text in SARIF has links in square brackets, and placeholders in braces."""
-    text = re.sub(r"[\[\]\\]", r"\\\g<0>", "\n".join(map(inert, lines)))
-    return {"text": text.replace("{", "{{").replace("}", "}}")}

@@ -15,12 +15,13 @@ from crashtriage.binaries.window import occurrences
 
 _TAGS = {name.removeprefix("DT_"): number for name, number in ENUM_D_TAG_COMMON.items()} | {
     "ANDROID_REL": 0x6000000F, "ANDROID_RELSZ": 0x60000010, "ANDROID_RELA": 0x60000011, "ANDROID_RELASZ": 0x60000012,
+    "RELR": 36, "RELRSZ": 35, "ANDROID_RELR": 0x6FFFE000, "ANDROID_RELRSZ": 0x6FFFE001,
 }  # fmt: skip
-_IRELATIVE = {"arm64": 1032, "arm": 160, "x86_64": 37, "x86": 42}
+IRELATIVE = {"arm64": 1032, "arm": 160, "x86_64": 37, "x86": 42}
 _GROUPED_BY_INFO, _GROUPED_BY_OFFSET_DELTA, _GROUPED_BY_ADDEND, _HAS_ADDEND = 1, 2, 4, 8
 _MOST_DATA_BYTES = 16 << 20
 
-Relocation = tuple[int, int, int | None]  # place, info, addend
+_Entry = tuple[int, int, int | None]  # place, info, addend
 
 
 class Dynamic:
@@ -28,7 +29,8 @@ class Dynamic:
         self._elf = elf
         segment = elf.program("PT_DYNAMIC")
         words = elf.words(segment.address, segment.size) if segment and elf.has_code else []
-        self._tags = dict(zip(words[::2], words[1::2], strict=False))
+        self._entries = list(zip(words[::2], words[1::2], strict=False))
+        self._tags = dict(self._entries)
         self._symbol_size = 24 if elf.word_size == 8 else 16
         self._info_shift = 32 if elf.word_size == 8 else 8
 
@@ -43,6 +45,15 @@ class Dynamic:
     @property
     def soname(self) -> str | None:
         return c_string(self.strings, self.tag("SONAME")) if self.tag("SONAME") else None
+
+    def needed(self) -> list[str]:
+        return [c_string(self.strings, value) for tag, value in self._entries if tag == _TAGS["NEEDED"]]
+
+    def relocations(self) -> Iterator[tuple[int, int, int, int | None]]:
+        """The place, the type, the symbol's index and the addend of each. A REL table has no addends."""
+        for place, (info, addend) in self._relocations.items():
+            index, kind = divmod(info, 1 << self._info_shift)
+            yield place, kind, index, addend
 
     def symbol_table(self) -> bytes:
         """No tag gives its length, but linkers put another of the loader's tables right behind it."""
@@ -110,12 +121,12 @@ class Dynamic:
         return [address for address in functions if 0 < address < (1 << 8 * self._elf.word_size) - 1]
 
     def ifunc_resolvers(self) -> list[int]:
-        kind = _IRELATIVE.get(self._elf.arch or "")
+        kind = IRELATIVE.get(self._elf.arch or "")
         return [self.slot_value(place) or 0 for place, (info, _) in self._relocations.items() if info == kind]
 
     @cached_property
     def _relocations(self) -> dict[int, tuple[int, int | None]]:
-        found: list[Relocation] = []
+        found: list[_Entry] = []
         plt_has_addends = self.tag("PLTREL") == _TAGS["RELA"]
         for table, size, addends in (
             ("RELA", "RELASZ", True),
@@ -132,7 +143,7 @@ class Dynamic:
         return {place: (info, addend) for place, info, addend in found}
 
 
-def _unpack(data: bytes, has_addends: bool, most: int) -> Iterator[Relocation]:
+def _unpack(data: bytes, has_addends: bool, most: int) -> Iterator[_Entry]:
     """Android's packed relocations: groups that share an offset step, an info or an addend, all as SLEB128."""
     position = 4
 

@@ -7,7 +7,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from elftools.common.exceptions import ELFError
 from elftools.construct import ConstructError
@@ -102,17 +102,7 @@ class Elf:
             self._file.structs.Elf_Phdr.parse(self._slice(header["e_phoff"] + index * header["e_phentsize"], 56))
             for index in range(min(header["e_phnum"], 256))
         ]
-        self.segments = [
-            Segment(
-                entry["p_vaddr"],
-                entry["p_offset"],
-                entry["p_filesz"],
-                bool(entry["p_flags"] & P_FLAGS.PF_X),
-                bool(entry["p_flags"] & P_FLAGS.PF_W),
-            )
-            for entry in self._programs
-            if entry["p_type"] == "PT_LOAD"
-        ]
+        self.segments = [_segment(entry) for entry in self._programs if entry["p_type"] == "PT_LOAD"]
         self.sections = self._read_sections()
         self._by_name = {section.name: section for section in self.sections}
         self._contents: dict[str, Data] = {}
@@ -146,10 +136,7 @@ class Elf:
 
     def program(self, kind: str) -> Segment | None:
         """The first program header of a kind, such as PT_DYNAMIC."""
-        for entry in self._programs:
-            if entry["p_type"] == kind:
-                return Segment(entry["p_vaddr"], entry["p_offset"], entry["p_filesz"], False)
-        return None
+        return next((_segment(entry) for entry in self._programs if entry["p_type"] == kind), None)
 
     def _read_build_id(self) -> str | None:
         notes = [(section.offset, section.size) for section in self.sections if section.name.startswith(".note")]
@@ -225,6 +212,18 @@ class Elf:
     def debug_link(self) -> str | None:
         """The name of the separate debug file, if this one was stripped with a link to it."""
         return c_string(self.contents(".gnu_debuglink"), 0) if self.has(".gnu_debuglink") else None
+
+
+def _segment(header: Any) -> Segment:
+    return Segment(
+        header["p_vaddr"],
+        header["p_offset"],
+        header["p_filesz"],
+        is_executable=bool(header["p_flags"] & P_FLAGS.PF_X),
+        is_writable=bool(header["p_flags"] & P_FLAGS.PF_W),
+        memory_size=header["p_memsz"],
+        alignment=header["p_align"],
+    )
 
 
 class _Headers(ELFFile):

@@ -1,16 +1,16 @@
 """One build of an ELF file. Its names come from the richest of its copies, and its code from one that has it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from crashtriage.binaries.demangle import demangle
 from crashtriage.binaries.dwarf.lookup import Dwarf
-from crashtriage.binaries.elf import symtab, unwind
+from crashtriage.binaries.elf import loading, symtab, unwind
 from crashtriage.binaries.elf.dynamic import Dynamic
 from crashtriage.binaries.elf.file import DAMAGE, Elf
 from crashtriage.binaries.elf.symtab import SymbolTable
-from crashtriage.binaries.image import Image, Part, Region, SlotTarget, Symbol
+from crashtriage.binaries.image import Export, Image, Part, Region, Relocation, Segment, SlotTarget, Symbol
 from crashtriage.errors import reason
 from crashtriage.model import Location, Notice, SymbolState
 from crashtriage.model.registers import REGISTER_FILES
@@ -38,6 +38,7 @@ class ElfImage(Image):
         self._dwarf = Dwarf(self._richest) if self._richest.has(".debug_info") else None
         self._located: dict[int, tuple[list[Location], SymbolState]] = {}
         self._symbol_file = symbol_file
+        self.is_stripped = not (self._dwarf or symbol_file or any(elf.has(".symtab") for elf in copies))
         self._joined: dict[Image, Image] = {}
         held: dict[Part, object] = {"code": self.has_code, "names": self._dwarf or symbol_file}
         self.lacks = frozenset(part for part in held if not held[part])
@@ -152,6 +153,31 @@ class ElfImage(Image):
 
     def constructors(self) -> list[int]:
         return self._guarded(self._loadable, "list of constructors", lambda: self._dynamic.constructors()) or []
+
+    def entry_point(self) -> int | None:
+        return self._guarded(self._loadable, "dynamic section", lambda: loading.entry(self._loadable, self._dynamic))
+
+    def needed_libraries(self) -> list[str]:
+        return self._guarded(self._loadable, "dynamic section", lambda: self._dynamic.needed()) or []
+
+    def exports(self) -> dict[str, Export]:
+        return self._exports
+
+    @cached_property
+    def _exports(self) -> dict[str, Export]:
+        elf = self._loadable
+        return self._guarded(elf, "symbol table", lambda: loading.exports(elf, self._dynamic)) or {}
+
+    def imported_slots(self) -> dict[int, str]:
+        elf = self._loadable
+        return self._guarded(elf, "relocation table", lambda: loading.imported_slots(elf, self._dynamic)) or {}
+
+    def relocations(self) -> Iterable[Relocation]:
+        elf = self._loadable
+        return self._guarded(elf, "relocation table", lambda: list(loading.relocations(elf, self._dynamic))) or []
+
+    def thread_data(self) -> Segment | None:
+        return self._loadable.program("PT_TLS")
 
     def resolvers(self) -> list[int]:
         relocated = self._guarded(self._loadable, "relocation table", lambda: self._dynamic.ifunc_resolvers()) or []

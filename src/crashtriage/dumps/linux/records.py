@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from crashtriage import signals
 from crashtriage.integers import words_in
+from crashtriage.isa.hwcaps import HWCAP_WORDS
 from crashtriage.model import Crash, Line, Signal
 from crashtriage.model.instructions import UNNAMED_CPU
 from crashtriage.model.registers import REGISTER_FILES, Registers, numbered
@@ -19,20 +20,6 @@ REGISTER_ORDERS = {
     "x86": "ebx ecx edx esi edi ebp eax - - - - - eip - eflags esp -".split(),
     "arm64": [*numbered("x", 0, 30), "sp", "pc", "pstate"],
     "arm": [*numbered("r", 0, 12), "sp", "lr", "pc", "cpsr", "-"],
-}
-# The words of /proc/cpuinfo, for each bit of AT_HWCAP and of AT_HWCAP2.
-_CAPABILITIES = {
-    "arm64": (
-        "fp asimd evtstrm aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm jscvt fcma lrcpc dcpop sha3 "
-        "sm3 sm4 asimddp sha512 sve asimdfhm dit uscat ilrcpc flagm ssbs sb paca pacg",
-        "dcpodp sve2 sveaes svepmull svebitperm svesha3 svesm4 flagm2 frint svei8mm svef32mm svef64mm svebf16 i8mm "
-        "bf16 dgh rng bti mte ecv afp rpres mte3 sme",
-    ),
-    "arm": (
-        "swp half thumb 26bit fastmult fpa vfp edsp java iwmmxt crunch thumbee neon vfpv3 vfpv3d16 tls vfpv4 idiva "
-        "idivt vfpd32 lpae evtstrm fphp asimdhp asimddp asimdfhm asimdbf16 i8mm",
-        "aes pmull sha1 sha2 crc32 sb ssbs",
-    ),
 }
 SIGINFO_BYTES = 128
 
@@ -77,9 +64,9 @@ def auxiliary_vector_in(data: bytes, arch: str) -> AuxiliaryVector:
 
 def cpu_listing(auxiliary: AuxiliaryVector, arch: str) -> list[Line]:
     """What /proc/cpuinfo would have said. Only on ARM does the kernel hand that to each process."""
-    if arch not in _CAPABILITIES or not auxiliary.get(AT_HWCAP):
+    if arch not in HWCAP_WORDS or not auxiliary.get(AT_HWCAP):
         return []
-    masks = zip((AT_HWCAP, AT_HWCAP2), _CAPABILITIES[arch], strict=True)
+    masks = zip((AT_HWCAP, AT_HWCAP2), HWCAP_WORDS[arch], strict=True)
     flags = [flag for key, words in masks for bit, flag in enumerate(words.split()) if auxiliary.get(key, 0) >> bit & 1]
     # The last line shows that the list was not cut short.
     return [

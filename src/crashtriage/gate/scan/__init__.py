@@ -1,22 +1,19 @@
 """Goes through all of a library's code, for instructions beyond the baseline and for the calls between functions."""
 
 from crashtriage.gate.layout import Layout
-from crashtriage.gate.scan import arm, arm64, x86
 from crashtriage.gate.scan.result import Progress, Scan
 
-_PIECES_BETWEEN_REPORTS = 256
 
-
-def scan(layout: Layout, progress: Progress) -> Scan:
-    found = Scan()
+def scan(layout: Layout, progress: Progress, *, has_assumed: bool) -> Scan:
+    """With `has_assumed`, x86's extensions up to SSE2 count as baseline."""
     if layout.image.arch == "arm64":
-        arm64.scan_sections(layout, found, progress)
-        return found
-    # Where instructions vary in length, decoding has to begin anew at each function.
-    scan_piece = arm.scan_piece if layout.image.arch == "arm" else x86.scan_piece
-    pieces = list(layout.pieces())
-    for index, (start, end) in enumerate(pieces):
-        if index % _PIECES_BETWEEN_REPORTS == 0:
-            progress(index / len(pieces))
-        scan_piece(layout, found, start, end)
-    return found
+        from crashtriage.gate.scan import arm64
+
+        return arm64.scan_sections(layout, progress)
+    if layout.image.arch == "arm":
+        from crashtriage.gate.scan import arm
+
+        return arm.scan_pieces(layout, progress)
+    from crashtriage.gate.scan.x86 import Scanner
+
+    return Scanner(layout, has_assumed).scan(progress)

@@ -5,15 +5,17 @@ from functools import cache
 from typing import NamedTuple
 
 from crashtriage.gate.layout import Layout
-from crashtriage.gate.scan.result import Scan
+from crashtriage.gate.scan.result import Progress, Scan
 from crashtriage.integers import align_down, align_up
 from crashtriage.isa.arm.decoder import Arm
 from crashtriage.isa.decoder import Needs
 from crashtriage.isa.operands import Register
 from crashtriage.isa.operation import Operation
 
+_PIECES_BETWEEN_REPORTS = 256
 # Constants decode as instructions, but seldom this many in a row.
 _NEIGHBOURS = 8
+_UNDECODED_SHARE_OF_DATA = 0.03
 _JUMP_TABLE_ENTRY_BYTES = {"tbb": 1, "tbh": 2}
 
 
@@ -24,25 +26,37 @@ class _Decoded(NamedTuple):
     # For a call or a long jump, its target if it stood at address 0; and what its own address is rounded down to.
     target: int | None
     origin_alignment: int
+    is_call: bool
     # The constant that it loads or points to, counted from the pc.
     literal: range
     # The size of the entries of a jump table that follows it.
     table_entry_bytes: int | None
 
 
-def scan_piece(layout: Layout, found: Scan, start: int, end: int) -> None:
+def scan_pieces(layout: Layout, progress: Progress) -> Scan:
+    found, pieces = Scan(), list(layout.pieces())
+    for index, (start, end) in enumerate(pieces):
+        if index % _PIECES_BETWEEN_REPORTS == 0:
+            progress(index / len(pieces))
+        _scan_piece(layout, found, start, end)
+    return found
+
+
+def _scan_piece(layout: Layout, found: Scan, start: int, end: int) -> None:
     decoder = layout.decoder_at(start)
     assert isinstance(decoder, Arm)
     run = list(_instructions(layout, decoder, start, end))
     for index, (address, decoded) in enumerate(run):
         if decoded.target is not None:
             target = align_down(address, decoded.origin_alignment) + decoded.target
-            found.callers[target % (1 << 32)].append(address)
+            found.add_branch(address, target % (1 << 32), is_call=decoded.is_call)
         elif decoded.needs.extensions:
             near = run[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS]
             is_among_data = any(other.needs.kind in ("undecoded", "system") for _, other in near)
             if not is_among_data or layout.image.region_at(address):
-                found.needs[address] = decoded.needs
+                found.add_instruction(address, decoded.needs)
+    if sum(decoded.needs.kind == "undecoded" for _, decoded in run) > max(len(run) * _UNDECODED_SHARE_OF_DATA, 8):
+        found.unread_bytes += end - start
 
 
 def _instructions(layout: Layout, decoder: Arm, start: int, end: int) -> Iterator[tuple[int, _Decoded]]:
@@ -80,6 +94,7 @@ def _decoded(decoder: Arm, code: bytes) -> _Decoded:
         needs,
         target=None if target is None else target & ~1,
         origin_alignment=4 if mnemonic.startswith("blx") else 1,
+        is_call=mnemonic in ("bl", "blx"),
         literal=_literal(operation) if is_pc_relative else range(0),
         table_entry_bytes=_JUMP_TABLE_ENTRY_BYTES.get(mnemonic[:3]) if is_pc_relative else None,
     )

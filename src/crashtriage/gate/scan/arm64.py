@@ -19,23 +19,43 @@ _PREFIX_SHIFT = 21
 _BRANCH, _SYSTEM_GROUP, _PAC_PREFIX = 0b00101, 0b110101, 0xDAC >> 1
 # Elsewhere the low ten bits name two registers, and these are any valid pair.
 _REGISTER_BITS, _SOME_REGISTERS = 0x3FF, 0x42
+# Bits 28 to 25 of the words that are no instruction. One in eight random words has them.
+_UNALLOCATED_GROUPS = (0b0001, 0b0011)
+_BLOCK_BYTES, _MOST_UNALLOCATED_IN_CODE = 512, 8
+_LARGEST_DISTANCE = 0x2000
 _FOLLOWED_WORDS = 64
 _NEAR_BRANCH_WORDS = 1 << 16
 _decoder = Arm64()
 
 
-def scan_sections(layout: Layout, found: Scan, progress: Progress) -> None:
+def scan_sections(layout: Layout, progress: Progress) -> Scan:
+    found = Scan()
     total, done = sum(end - start for start, end in layout.sections), 0
     for section_start, end in layout.sections:
         for start in range(section_start, end - 3, _BYTES_AT_A_TIME):
             progress(done / total)
             code = layout.image.read(start, align_down(min(end - start, _BYTES_AT_A_TIME), 4))
-            _find_extensions(layout, found, start, code)
+            data_blocks = _data_blocks(layout, start, code)
+            _find_extensions(layout, found, start, code, data_blocks)
             _find_branches(found, start, code)
+            found.unread_bytes += _BLOCK_BYTES * len(data_blocks)
             done += len(code)
+    return found
 
 
-def _find_extensions(layout: Layout, found: Scan, start: int, code: bytes) -> None:
+def _data_blocks(layout: Layout, start: int, code: bytes) -> set[int]:
+    """The numbers of the blocks that are no code, which tables and packed code are told by."""
+    is_unallocated = code[3::4].translate(bytes(top >> 1 & 15 in _UNALLOCATED_GROUPS for top in range(256)))
+    words = _BLOCK_BYTES // 4
+    return {
+        block
+        for block in range(len(code) // _BLOCK_BYTES)
+        if is_unallocated.count(1, block * words, (block + 1) * words) > _MOST_UNALLOCATED_IN_CODE
+        and not layout.is_described(start + block * _BLOCK_BYTES)
+    }
+
+
+def _find_extensions(layout: Layout, found: Scan, start: int, code: bytes, data_blocks: set[int]) -> None:
     # bytes.translate and compress pick words by their top byte far faster than a loop can.
     prefixes = set(table("arm64.json")["prefixes"])
     may_be_special = bytes(any(top << 3 | low in prefixes for low in range(8)) for top in range(256))
@@ -43,17 +63,22 @@ def _find_extensions(layout: Layout, found: Scan, start: int, code: bytes) -> No
     distinct = set(compress(words, code[3::4].translate(may_be_special)))
     special = {word: needs for word in distinct if word >> _PREFIX_SHIFT in prefixes and (needs := _needs_of(word))}
     for address in compress(range(start, start + len(code), 4), map(special.__contains__, words)):
-        if _is_code(layout, address):
-            found.needs[address] = special[words[(address - start) // 4]]
+        if _is_code(layout, address, is_among_data=(address - start) // _BLOCK_BYTES in data_blocks):
+            needs = special[words[(address - start) // 4]]
+            found.add_instruction(address, needs)
+            if ID_REGISTER in needs.extensions:
+                found.cpu_queries.append(address)
 
 
 def _find_branches(found: Scan, start: int, code: bytes) -> None:
     is_branch = code[3::4].translate(bytes(top >> 2 & 31 == _BRANCH for top in range(256)))
-    addresses = compress(range(start, start + len(code), 4), is_branch)
-    for address, word in zip(addresses, compress(array("I", code), is_branch), strict=True):
-        # signed(word, 26), without the call: a large library has a million branches.
-        distance = (word & 0x1FFFFFF) - (word & 0x2000000)
-        found.callers[address + 4 * distance].append(address)
+    sites = list(compress(range(start, start + len(code), 4), is_branch))
+    words = list(compress(array("I", code), is_branch))
+    # signed(word, 26), without the call: a large library has a million branches.
+    targets = [site + 4 * ((word & 0x1FFFFFF) - (word & 0x2000000)) for site, word in zip(sites, words, strict=True)]
+    found.branch_sites.extend(sites)
+    found.branch_targets.extend(targets)
+    found.called.update(target for target, word in zip(targets, words, strict=True) if word >> 31)
 
 
 def _needs_of(word: int) -> Needs | None:
@@ -74,11 +99,19 @@ def _decoded(word: int) -> tuple[str, Needs]:
     return text, needs
 
 
-def _is_code(layout: Layout, address: int) -> bool:
+def _is_in_jump_table(layout: Layout, address: int) -> bool:
+    """Assembly keeps the distances to a switch's cases among its code, as small halfwords."""
+    halves = array("H", layout.image.read(address - 4, 12).ljust(12, b"\xff"))
+    return min(max(halves[:4]), max(halves[2:])) < _LARGEST_DISTANCE
+
+
+def _is_code(layout: Layout, address: int, *, is_among_data: bool) -> bool:
     if region := layout.image.region_at(address):
         return region != "data"
     if layout.is_described(address):
         return True
+    if is_among_data or _is_in_jump_table(layout, address):
+        return False
     # Assembly often has no unwind entry. Code runs on, undamaged, to a branch; a table of constants does not.
     following = layout.image.read(address, 4 * _FOLLOWED_WORDS)
     for word in array("I", following[: align_down(len(following), 4)]):

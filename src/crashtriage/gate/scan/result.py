@@ -1,8 +1,9 @@
 """What a scan finds."""
 
-from collections import defaultdict
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from sys import intern
 
 from crashtriage.isa.decoder import Needs
 
@@ -13,11 +14,47 @@ ID_REGISTER = "id-register"
 Progress = Callable[[float], None]
 
 
+def _addresses() -> "array[int]":
+    return array("q")
+
+
 @dataclass(slots=True)
 class Scan:
-    # By address, each instruction that is beyond the baseline.
-    needs: dict[int, Needs] = field(default_factory=dict)
-    # The places that call, or jump to, each address.
-    callers: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """All in the order of the addresses. A large library has millions of each, so they are kept as columns."""
+
+    # The instructions that are beyond the baseline, and for each its `needs_text`.
+    addresses: "array[int]" = field(default_factory=_addresses)
+    needs: list[str] = field(default_factory=list)
+    # The calls and the long jumps, and for each its target. For one through the GOT, that is the slot.
+    branch_sites: "array[int]" = field(default_factory=_addresses)
+    branch_targets: "array[int]" = field(default_factory=_addresses)
+    # The targets of the calls alone, which show where functions begin.
+    called: set[int] = field(default_factory=set)
     # The instructions that ask the CPU what it has.
     cpu_queries: list[int] = field(default_factory=list)
+    # What lies among the code but does not decode as code.
+    unread_bytes: int = 0
+
+    def add_instruction(self, address: int, needs: Needs) -> None:
+        self.addresses.append(address)
+        self.needs.append(needs_text(needs))
+
+    def add_branch(self, site: int, target: int, *, is_call: bool) -> None:
+        if is_call:
+            self.called.add(target)
+        self.branch_sites.append(site)
+        self.branch_targets.append(target)
+
+    def extend(self, later: "Scan") -> None:
+        self.addresses += later.addresses
+        self.needs += later.needs
+        self.branch_sites += later.branch_sites
+        self.branch_targets += later.branch_targets
+        self.called |= later.called
+        self.cpu_queries += later.cpu_queries
+        self.unread_bytes += later.unread_bytes
+
+
+def needs_text(needs: Needs) -> str:
+    """The extensions, with spaces between them. Unlike a tuple, a string keeps its hash, so it is looked up quickly."""
+    return intern(" ".join(needs.extensions))

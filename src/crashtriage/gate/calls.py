@@ -1,0 +1,100 @@
+"""Which functions of a library call which. A function is known by its start, and a tail call counts as a call."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from crashtriage.gate.layout import Layout
+from crashtriage.gate.scan.result import Scan
+from crashtriage.isa.calls import callee_of, code_address
+from crashtriage.isa.operation import Flow
+
+# The start of a function of this library, or the name of one that it imports.
+Callee = int | str
+
+_X86_CALL_BYTES = 5
+
+
+class CallGraph:
+    """It is made from the scan alone, so it does not know on what conditions a call is made."""
+
+    def __init__(self, layout: Layout, scan: Scan) -> None:
+        self._layout = layout
+        self._image = layout.image
+        self._scan = scan
+        self._stubs = self._image.stub_ranges()
+        self._callee_by_target: dict[int, Callee | None] = {}
+        self._cut_gaps_into_functions()
+        self._starts = set(layout.edges)
+        self.callees: dict[int, set[Callee]] = {}
+        self.callers: dict[Callee, list[int]] = defaultdict(list)
+        for start, targets in self._targets_by_function():
+            callees = set(map(self.callee_at, targets)) - {None, start}
+            self.callees[start] = callees  # type: ignore[assignment]
+            for callee in self.callees[start]:
+                self.callers[callee].append(start)
+
+    def calls_in(self, function: range) -> Iterator[tuple[int, Callee]]:
+        """Each site, and what it calls."""
+        sites, targets = self._scan.branch_sites, self._scan.branch_targets
+        for index in range(bisect_left(sites, function.start), bisect_left(sites, function.stop)):
+            if targets[index] not in function and (callee := self.callee_at(targets[index])) is not None:
+                yield sites[index], callee
+
+    def callee_of(self, flow: Flow) -> Callee | None:
+        target = flow.slot if flow.target is None else code_address(self._image, flow.target)
+        return None if target is None else self.callee_at(target)
+
+    def callee_at(self, target: int) -> Callee | None:
+        """For a branch's target or slot. None for one that is chosen at run time, and for the middle of a function."""
+        if target not in self._callee_by_target:
+            self._callee_by_target[target] = self._resolve(target)
+        return self._callee_by_target[target]
+
+    def _resolve(self, target: int) -> Callee | None:
+        image = self._image
+        if not self._layout.holds(target):
+            return self._in_slot(target)
+        # Without section headers, nothing but its code tells a stub.
+        if not self._stubs or any(target in stubs for stubs in self._stubs):
+            name, address = callee_of(image, Flow(target=target))
+            if address is None:
+                return name
+            if (target := code_address(image, address)) in self._resolvers:
+                return None
+        if target in self._starts:
+            return target
+        return self._layout.function_at(target).start if target in self._scan.called else None
+
+    def _in_slot(self, slot: int) -> Callee | None:
+        image = self._image
+        if (named := image.slot_target(slot)) and named.address is None:
+            return named.name
+        target = image.pointer_at(slot) if image.is_slot(slot) else None
+        return target if target in self._starts and target not in self._resolvers else None
+
+    @cached_property
+    def _resolvers(self) -> set[int]:
+        return {code_address(self._image, resolver) for resolver in self._image.resolvers()}
+
+    def _targets_by_function(self, *, in_gaps_only: bool = False) -> Iterator[tuple[int, list[int]]]:
+        sites, targets = self._scan.branch_sites, self._scan.branch_targets
+        for start, end in self._layout.pieces():
+            if (in_gaps_only and self._layout.is_described(start)) or any(start in stubs for stubs in self._stubs):
+                continue
+            low = bisect_left(sites, start)
+            if low < len(sites) and sites[low] < end:
+                distinct = set(targets[low : bisect_left(sites, end, low)])
+                yield start, [target for target in distinct if not start <= target < end]
+
+    def _cut_gaps_into_functions(self) -> None:
+        """Where no table describes the code, a function begins wherever one is called, or jumped to from another."""
+        layout, called = self._layout, self._scan.called
+        if self._image.arch == "x86":
+            # 32-bit code calls its own next instruction, to learn its address.
+            branches = zip(self._scan.branch_sites, self._scan.branch_targets, strict=True)
+            called = called - {target for site, target in branches if target == site + _X86_CALL_BYTES}
+        layout.add_starts([*called, *layout.entries])
+        if self._image.arch != "arm":  # There the scan has short jumps too, and data that reads as one.
+            layout.add_starts([each for _, targets in self._targets_by_function(in_gaps_only=True) for each in targets])

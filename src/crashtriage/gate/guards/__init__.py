@@ -1,0 +1,1 @@
+"""What keeps newer instructions from running on an older CPU."""

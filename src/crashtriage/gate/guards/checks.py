@@ -1,0 +1,224 @@
+"""Finds where a library asks about the CPU, where it keeps the answer, and which functions may then test it."""
+
+import re
+from collections.abc import Callable, Iterator
+from heapq import heappop, heappush
+
+from crashtriage.binaries.image import Export
+from crashtriage.gate.calls import Callee
+from crashtriage.gate.guards.answers import Reading, Summary, read_answers
+from crashtriage.gate.guards.atomics import outline_atomics_functions
+from crashtriage.gate.library import Library
+from crashtriage.isa.calls import code_address
+from crashtriage.isa.conventions import CONVENTIONS
+
+_AUXV_READERS = ("getauxval", "__getauxval")
+# For functions of libraries that are not in the package, whose code cannot be read.
+_asks_by_name = re.compile(
+    r"(?i)cpu_?(?:features?|flags|supports|has|caps|id(?![a-z])|detect|info)|hwcap|hardware_?support"
+    r"|^SDL_Has[A-Z]|^elf_aux_info$"
+)
+_flag_by_name = re.compile(r"(?i)cpu_?(?:features|model|info|flags)|(?:arm|ia32|hw)cap")
+# __builtin_cpu_supports is only a load from one of these, which the compiler's runtime fills.
+_RUNTIME_FLAGS = ("__cpu_model", "__cpu_features2", "__aarch64_cpu_features")
+_RUNTIME_FLAG_BYTES = 16
+_LARGEST_FLAG_BYTES = 256
+_CPU_FILES = (b"/proc/cpuinfo\0", b"/proc/self/auxv\0")
+# A probe tries an instruction, and its handler of SIGILL jumps back to one of these.
+_PROBE_RETURNS = ("sigsetjmp", "__sigsetjmp", "setjmp", "_setjmp")
+_HANDLER_SETTERS = ("sigaction", "signal", "bsd_signal", "__sysv_signal")
+
+# How many steps, of a call or a variable each, an answer is followed. After the first few, only through short functions.
+_MOST_STEPS, _STEPS_THROUGH_ANY, _SHORT_FUNCTION_BYTES = 8, 2, 400
+# What one caller passes is taken to hold for all, which would be far from true of `free` or a logger.
+_MOST_CALLERS_WHEN_PASSED = 4
+# Far from any query, a function that so many call has only brushed against the answer, as a library's init does.
+_MOST_CALLERS_WHEN_FAR = 24
+_LEAST_BUDGET_BYTES, _BUDGET_SHARE = 300_000, 0.004
+_CHUNK_BYTES = 4 << 20
+
+
+class Checks:
+    """Reads functions one by one, from the queries on, until nothing more is learnt.
+
+    `checks_of` gives those of another library of the package, or None while they are being worked out.
+    """
+
+    def __init__(self, library: Library, checks_of: "Callable[[Library], Checks | None]") -> None:
+        self._library, self._image, self._layout = library, library.image, library.layout
+        self._callers = library.calls.callers
+        self.flags: set[int] = set()
+        # The functions that may come by an answer, each with the number of steps from a query to it.
+        self.aware: dict[int, int] = {}
+        self._summaries: dict[Callee, Summary] = {}
+        self._given: dict[int, set[str]] = {}
+        self._readings: dict[int, Reading] = {}
+        self._pending: list[tuple[int, int, int]] = []
+        self._file_readers: set[int] = set()
+        self._probers: set[int] = set()
+        self._has_flags_of_others = False
+        self._outline_atomics = outline_atomics_functions(library)
+        code_bytes = sum(end - start for start, end in self._layout.sections)
+        self._tests_of_arguments: dict[int, set[int]] = {}
+        self._budget = self._budget_for_arguments = max(_LEAST_BUDGET_BYTES, int(code_bytes * _BUDGET_SHARE))
+        self.resolvers = {code_address(self._image, resolver) for resolver in self._image.resolvers()}
+        self._begin_at_queries()
+        self._begin_at_imports(checks_of)
+        while self._pending and self._budget > 0:
+            _, _, start = heappop(self._pending)
+            if start not in self._readings:
+                self._learn_from(start, self._read(start))
+        # Whether the library goes by the CPU anywhere, outline atomics aside.
+        self.asks = self._has_flags_of_others or any(reading.asks for reading in self._readings.values())
+        self._budget = self._budget_for_arguments
+
+    def unguarded_sites(self, start: int) -> set[int] | None:
+        """The instructions of a function that no check stands before. None if it has no check.
+
+        Once too much code has been read, a function that may come by an answer gets the benefit of the doubt.
+        """
+        if start not in self.aware:
+            return None
+        if start not in self._readings and self._budget > 0:
+            self._read(start)
+        return self._readings[start].unguarded if start in self._readings else set()
+
+    def unguarded_callees(self, start: int) -> set[Callee]:
+        calls, sites = self._library.calls, self.unguarded_sites(start)
+        if sites is None:
+            return calls.callees.get(start, set())
+        return {callee for site, callee in calls.calls_in(self._layout.function_at(start)) if site in sites}
+
+    def tests_of_arguments(self, start: int) -> set[int] | None:
+        """The branches of a function that depend on what it is handed. None once too much code has been read."""
+        if start not in self._tests_of_arguments and self._budget_for_arguments > 0:
+            self._budget_for_arguments -= len(self._layout.function_at(start))
+            reading = read_answers(self._image, self._library.function(start), self, given=None)
+            self._tests_of_arguments[start] = reading.checks
+        return self._tests_of_arguments.get(start)
+
+    def known_unguarded_callees(self, start: int) -> set[Callee]:
+        """The same, but it reads no more code."""
+        return self.unguarded_callees(start) if start in self._readings else set()
+
+    def choosers(self) -> list[int]:
+        """The aware functions, but for those that have been read and make no choice."""
+        return [start for start in self.aware if start not in self._readings or self._readings[start].chooses]
+
+    def summary_of(self, callee: Callee, caller: int) -> Summary:
+        if caller in self._file_readers or (caller in self._probers and callee in _PROBE_RETURNS):
+            return Summary(returns_it=True)
+        return self._summaries.get(callee, Summary())
+
+    def _read(self, start: int) -> Reading:
+        self._budget -= len(self._layout.function_at(start))
+        function = self._library.function(start)
+        self._readings[start] = read_answers(self._image, function, self, self._given.get(start, set()))
+        return self._readings[start]
+
+    def _make_aware(self, starts: set[int] | list[int], steps: int) -> None:
+        for start in set(starts) - self._outline_atomics if steps <= _MOST_STEPS else ():
+            self.aware[start] = steps_here = min(steps, self.aware.get(start, steps))
+            self._readings.pop(start, None)
+            size = len(self._layout.function_at(start))
+            if steps_here <= _STEPS_THROUGH_ANY or size <= _SHORT_FUNCTION_BYTES:
+                heappush(self._pending, (steps_here, size, start))
+
+    def _learn_from(self, start: int, reading: Reading) -> None:
+        steps = self.aware[start] + 1
+        known = self._summaries.get(start, Summary())
+        is_common = len(self._callers.get(start, ())) > _MOST_CALLERS_WHEN_FAR and self._library.calls.callees.get(
+            start
+        )
+        if steps <= _STEPS_THROUGH_ANY + 2 or not is_common:
+            self._summarize(start, Summary(known.returns_it or reading.returns_it, known.fills | reading.fills), steps)
+        if not reading.flags <= self.flags:
+            self.flags |= reading.flags
+            self._make_aware(self._users_of(reading.flag_bases, reading.flags) - {start}, steps)
+        for callee, registers in reading.passes.items():
+            is_near = steps <= _STEPS_THROUGH_ANY + 1 and len(self._callers[callee]) <= _MOST_CALLERS_WHEN_PASSED
+            if is_near and not registers <= self._given.setdefault(callee, set()):
+                self._given[callee] |= registers
+                self._make_aware([callee], steps)
+
+    def _users_of(self, bases: set[int], flags: set[int]) -> set[int]:
+        return self._library.references.functions_using(bases, flags)
+
+    def _summarize(self, callee: Callee, summary: Summary, steps: int) -> None:
+        if summary != self._summaries.get(callee, Summary()):
+            self._summaries[callee] = summary
+            self._make_aware(self._callers.get(callee, []), steps)
+
+    def _begin_at_queries(self) -> None:
+        image, callers = self._image, self._callers
+        self._make_aware({self._layout.function_at(site).start for site in self._library.scan.cpu_queries}, 0)
+        for start in self.resolvers:
+            # On ARM, the loader passes a resolver the answer.
+            self._given[start] = set(CONVENTIONS[image.arch].arguments[:2]) if image.arch in ("arm", "arm64") else set()
+        auxv_readers: list[Callee] = [*_AUXV_READERS]
+        auxv_readers += [symbol.address for symbol in image.symbols() if symbol.name in _AUXV_READERS]
+        for reader in auxv_readers:
+            self._summaries[reader] = Summary(takes_auxv_key=True)
+            self._make_aware(callers.get(reader, []), 0)
+        self._file_readers = self._users_of(set(self._cpu_file_names()), set())
+        handler_setters = {start for name in _HANDLER_SETTERS for start in callers.get(name, ())}
+        for name in _PROBE_RETURNS if handler_setters else ():
+            self._probers.update(start for start in callers.get(name, ()) if "sig" in name or start in handler_setters)
+        self._make_aware(self._file_readers | self._probers, 0)
+        for address in image.variables_named(_RUNTIME_FLAGS):
+            self._add_flags(range(address, address + _RUNTIME_FLAG_BYTES))
+
+    def _begin_at_imports(self, checks_of: "Callable[[Library], Checks | None]") -> None:
+        library = self._library
+        for name in [callee for callee in self._callers if isinstance(callee, str) and callee not in self._summaries]:
+            if (found := library.imported(name)) and (other := checks_of(found[0])):
+                summary = other._summaries.get(code_address(self._image, found[1].address), Summary())
+                self._summarize(name, summary, 1)
+            elif _asks_by_name.search(name):
+                self._summarize(name, Summary(returns_it=True), 0)
+        for slot, name in self._image.imported_slots().items():
+            found = library.imported(name)
+            other = checks_of(found[0]) if found else None
+            is_flag = found is not None and other is not None and other._is_flag(found[1])
+            if name not in self._callers and (is_flag or _flag_by_name.search(name)):
+                # What is loaded through an answer is one too, so the slot can stand for the variable.
+                self._add_flags(range(slot, slot + self._image.word_size))
+
+    def _is_flag(self, variable: Export) -> bool:
+        """A large struct, such as the loader's settings, is used for too much else."""
+        place = range(variable.address, variable.address + variable.size)
+        return variable.size <= _LARGEST_FLAG_BYTES and not self.flags.isdisjoint(place)
+
+    def _add_flags(self, place: range) -> None:
+        self.flags.update(place)
+        users = self._users_of({place.start}, set(place))
+        self._has_flags_of_others |= bool(users)
+        self._make_aware(users, 1)
+
+    def _cpu_file_names(self) -> Iterator[int]:
+        """Their addresses."""
+        overlap = max(map(len, _CPU_FILES))
+        for segment in self._image.segments:
+            for start in range(segment.address, segment.address + segment.size, _CHUNK_BYTES):
+                if not (data := self._image.read(start, _CHUNK_BYTES + overlap)):
+                    break
+                yield from (start + data.find(name) for name in _CPU_FILES if name in data)
+
+
+class PackageChecks:
+    """Those of each library of a package, worked out when they are first needed."""
+
+    def __init__(self) -> None:
+        # None while they are being worked out, since two libraries can need each other.
+        self._known: dict[Library, Checks | None] = {}
+
+    def of(self, library: Library) -> Checks:
+        checks = self._unless_begun(library)
+        assert checks is not None
+        return checks
+
+    def _unless_begun(self, library: Library) -> Checks | None:
+        if library not in self._known:
+            self._known[library] = None
+            self._known[library] = Checks(library, self._unless_begun)
+        return self._known[library]
