@@ -155,9 +155,8 @@ class Auditor:
     def _conclude(self, library: Library, result: AuditedLibrary, checks: dict[str, InstructionCheck]) -> None:
         result.cpus = list(checks)
         for check in checks.values():
-            findings = check.findings(library)
-            result.findings += findings
-            result.warnings += check.warnings(library, findings)
+            result.findings += check.findings(library)
+            result.warnings += check.warnings(library)
         if self._baseline:
             self._baseline.mark(result)
         for finding in result.findings:

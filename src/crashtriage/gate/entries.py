@@ -90,7 +90,7 @@ def _mains(layout: Layout, entry_point: int) -> list[int]:
     """The entry point hands `main` to the C library, and a Rust program's `main` hands the real one to its runtime."""
     found = [entry_point, *(symbol.address for symbol in layout.image.symbols() if symbol.name == "main")]
     for starter in found:
-        if len(layout.layout.function_at(starter)) <= _LONGEST_STARTER and len(found) < 16:
+        if len(layout.function_at(starter)) <= _LONGEST_STARTER and len(found) < 16:
             taken = [address for address in _addresses_in(layout, starter) if layout.holds(address)]
             is_entry = starter == entry_point
             found += [address for address in taken if address not in found and (is_entry or len(taken) == 1)]

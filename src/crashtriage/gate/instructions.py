@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, get_args
 
 from crashtriage.gate.guards.checks import PackageChecks
 from crashtriage.gate.guards.variants import baseline_siblings
-from crashtriage.gate.lacking import COMMON_SHARE
 from crashtriage.gate.library import Library, Node
 from crashtriage.gate.reach import Reached, sorted_by_reach
 from crashtriage.gate.startup import StartUp
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
 _RANKS = {reach: rank for rank, reach in enumerate(get_args(Reach))}
 STARTING = ("at-load", "at-start")
-_LEAST_FUNCTIONS_THROUGHOUT = 5
 
 
 class InstructionCheck:
@@ -30,6 +28,9 @@ class InstructionCheck:
         for library, sibling in baseline_siblings(libraries, cpu).items():
             self.subjects[library].baseline_sibling = sibling
         self.start_up = StartUp(list(self.subjects.values()))
+        for library, subject in self.subjects.items():
+            if not subject.baseline_sibling:
+                subject.note_start(runs_lacking=library in self.start_up.failing)
         self.emulated: dict[Library, Outcome] = {}
         if emulate:
             from crashtriage.gate.emulation.start import emulate_start
@@ -80,7 +81,7 @@ class InstructionCheck:
         found = self.start_up.way_to((library, library.layout.function_at(address).start))
         return (found[0].name, found[1]) if found else None
 
-    def warnings(self, library: Library, findings: list[UnsupportedCode]) -> list[Notice]:
+    def warnings(self, library: Library) -> list[Notice]:
         subject, label, cpu = self.subjects[library], library.image.label, self.cpu.name
         lacking, warnings = subject.lacking, []
         counted = Counter(extension for found in lacking.by_function.values() for extension in found)
@@ -89,22 +90,10 @@ class InstructionCheck:
             text = f"{label} needs {commonest}, which {cpu} lacks. It passes as a variant of"
             text += f" {subject.baseline_sibling.name}, so the program must check the CPU before it loads this one"
             warnings.append(Notice("cpu-variant", text))
-        elif _is_built_throughout(subject, findings):
+        elif subject.is_built_throughout:
             text = f"{label} seems built for a newer CPU throughout: {lacking.share:.0%} of its functions"
             warnings.append(Notice("built-for-newer-cpu", f"{text} use {commonest}, which {cpu} lacks"))
         if lacking.optional:
             text = f"{label} also uses {', '.join(sorted(lacking.optional))}, which {cpu} may lack"
             warnings.append(Notice("optional-extension", f"{text}; name a SoC to settle it"))
         return warnings
-
-
-def _is_built_throughout(subject: Subject, findings: list[UnsupportedCode]) -> bool:
-    """A library of kernels has as many newer functions, but asks about the CPU first, and keeps them together."""
-    lacking = subject.lacking
-    if len(lacking.by_function) < _LEAST_FUNCTIONS_THROUGHOUT or lacking.share < COMMON_SHARE:
-        return False
-    unguarded = [finding for finding in findings if finding.reach != "guarded"]
-    if len(unguarded) < _LEAST_FUNCTIONS_THROUGHOUT:
-        return False
-    never_asks = not subject.checks.asks and not subject.checks.resolvers
-    return lacking.is_everywhere or never_asks or unguarded[0].reach in STARTING

@@ -38,6 +38,8 @@ def sorted_by_reach(subject: Subject, start_up: StartUp, emulated: set[int]) -> 
         at_load = start_up.at_load.get((library, start), set())
         at_start = start_up.at_start.get((library, start), set())
         unguarded, guard = subject.checks.unguarded_sites(start), guards.get(start)
+        if subject.is_built_throughout and subject.checks.is_unread(start):
+            unguarded = None
         for extension, addresses in by_extension.items():
             probes = probes_among(library, extension, addresses)
             may_start = set() if extension.startswith(NEED_THE_KERNEL) or probes else at_start

@@ -6,6 +6,7 @@ from functools import cached_property
 from crashtriage.gate.calls import Callee
 from crashtriage.gate.entries import Entry
 from crashtriage.gate.guards.probes import NEED_THE_KERNEL, probes_among
+from crashtriage.gate.lacking import COMMON_SHARE
 from crashtriage.gate.library import Library, Node, node_of
 from crashtriage.gate.subject import Subject
 
@@ -26,7 +27,8 @@ class StartUp:
         self.at_start: dict[Node, set[int] | None] = {}
         # How each function of those was first reached: from an entry, or from its caller. The nearest come first.
         self.reached_by: dict[Node, Entry | Node] = {}
-        self._has_found = False
+        # The libraries in which such an instruction is one that the CPU lacks.
+        self.failing: set[Library] = set()
         self._budget = 0
         roots = [
             (library, entry)
@@ -64,7 +66,7 @@ class StartUp:
                     queue.append(following)
 
     def _is_spent(self) -> bool:
-        return self._has_found and self._budget <= 0
+        return bool(self.failing) and self._budget <= 0
 
     def _visit(self, node: Node, *, is_sure: bool, is_entry: bool) -> list[Callee]:
         """Notes which of its instructions run, and gives what those call."""
@@ -73,6 +75,8 @@ class StartUp:
         sites = subject.checks.unguarded_sites(start)
         if self._is_spent():
             self.at_start[node] = sites
+            if sites is None and start in subject.lacking.by_function and subject.lacking.share >= COMMON_SHARE:
+                self.failing.add(library)
             return sorted(subject.checks.unguarded_callees(start), key=str)
         self._budget -= len(library.layout.function_at(start))
         function = library.function(start)
@@ -84,7 +88,8 @@ class StartUp:
             sites = self.at_start[node] = sites if is_entry else sites - subject.dispatch.doubtful_sites(start)
         for extension, addresses in subject.lacking.by_function.get(start, {}).items():
             is_excused = extension.startswith(NEED_THE_KERNEL) or probes_among(library, extension, addresses)
-            self._has_found |= not is_excused and not sites.isdisjoint(addresses)
+            if not is_excused and not sites.isdisjoint(addresses):
+                self.failing.add(library)
         return [callee for site, callee in sorted(function.callees.items()) if site in sites]
 
     def _find_leading_functions(self) -> None:

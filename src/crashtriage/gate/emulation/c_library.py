@@ -46,6 +46,13 @@ class CLibrary:
             new = machine.allocate(size)
             return self._copy(new, old, min(size, machine.sizes.get(old, 0))) if new else 0
 
+        def make_old_string(string: int, characters: int) -> int:
+            """Before C++11, the characters followed a length, a capacity and a count of references."""
+            text = machine.string_at(characters)
+            start = machine.new(len(text).to_bytes(machine.word, "little") * 2 + bytes(machine.word) + text)
+            machine.write_words(string, start + 3 * machine.word)
+            return string
+
         def allocate_into(place: int, alignment: int, size: int) -> int:
             machine.write_words(place, machine.allocate(size, alignment))
             return 0
@@ -62,6 +69,10 @@ class CLibrary:
                 2, lambda string, capacity: machine.allocate(machine.word_at(capacity) + 1)
             ),
             "_ZNSs4_Rep9_S_createEmmRKSaIcE": taking(1, lambda capacity: machine.allocate(capacity + 32)),
+            "_ZNSsC1EPKcRKSaIcE _ZNSsC2EPKcRKSaIcE": taking(2, make_old_string),
+            "_ZNSsC1ERKSs _ZNSsC2ERKSs _ZNSs6assignERKSs": taking(
+                2, lambda string, other: make_old_string(string, machine.word_at(other))
+            ),
         }
 
     def _strings(self) -> dict[str, Stub]:

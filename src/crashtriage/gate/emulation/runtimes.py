@@ -8,8 +8,8 @@ from crashtriage.gate.emulation.stubs import Stub, Stubs
 # These return a status, for which 0 is success; or an error, of which there is none. The others return an object.
 _python_returns_zero = re.compile(
     r"Err_(?!New)|_Ready$|_(?:Set|Add|Del|Append|Insert|Update|Merge|Is|Has|Check|Contains|Size|Length|Exec|Init|Clear)"
-    r"|_As(?:Long|Ssize|Unsigned|Double)|_Compare|Bool$|_Hash$|Dict_GetItem|_Lookup|_Next$|_GetID$|GILState_|tss_get"
-    r"|_Enter|Capsule_Import"
+    r"|_As(?:Long|Ssize|Unsigned|Double)|_Compare|Bool$|_Hash$|Dict_GetItem|_Lookup|_Next$|_GetID$|GILState_(?!GetThis)"
+    r"|tss_(?!alloc)|_key_value|_Enter|Capsule_Import"
 )
 _OBJECT_BYTES = 1024
 _IMMORTAL = 1 << 29
@@ -26,6 +26,7 @@ class Runtimes:
         self.python_version = b"3.11"
         self._type = machine.allocate(_OBJECT_BYTES)
         machine.write_words(self._type, _IMMORTAL, self._type)
+        self.module = self.new_object()
         stubs.add_family(self._python)
         stubs.add({"<object>": self.new_object, "<environment>": self._give_environment})
         zero, new, give = map(stubs.address_of, ("", "<object>", "<environment>"))
@@ -42,8 +43,11 @@ class Runtimes:
     def _python(self, name: str) -> Stub | None:
         if name == "Py_GetVersion":
             return lambda: self._machine.new(self.python_version + b".0")
-        if name == "Py_IsInitialized":
+        if name in ("Py_IsInitialized", "PyThread_create_key"):
             return lambda: 1
+        if name == "PyModule_NewObject":
+            # An init may insist on the module that it has made itself.
+            return lambda: self.module
         if name.startswith(("PyMem_", "PyObject_Malloc")):
             return lambda: self._machine.allocate(self._machine.argument(0) * ("Calloc" not in name) + _OBJECT_BYTES)
         return self.new_object if name.startswith(("Py", "_Py")) and not _python_returns_zero.search(name) else None

@@ -82,7 +82,7 @@ def _run_entry(process: Process, library: Library, entry: Entry) -> Ending:
             return process.start_program(base + entry.pointer, base + library.image.first_address)
         if entry.name == "constructor":
             return process.call(base + entry.pointer, process.kernel.main_arguments)
-        first = runtimes.java_vm if entry.name == "JNI_OnLoad" else runtimes.new_object()
+        first = runtimes.java_vm if entry.name == "JNI_OnLoad" else runtimes.module
         return process.call(base + entry.pointer, [first, runtimes.new_object(), runtimes.new_object()])
     except (Stop, unicorn.UcError):
         return Ending()

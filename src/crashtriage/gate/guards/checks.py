@@ -28,7 +28,7 @@ _CPU_FILES = (b"/proc/cpuinfo\0", b"/proc/self/auxv\0")
 _PROBE_RETURNS = ("sigsetjmp", "__sigsetjmp", "setjmp", "_setjmp")
 _HANDLER_SETTERS = ("sigaction", "signal", "bsd_signal", "__sysv_signal")
 
-# How many steps, of a call or a variable each, an answer is followed. After the first few, only through short functions.
+# How many steps, of a call or a variable each, an answer is followed. After a few, only through short functions.
 _MOST_STEPS, _STEPS_THROUGH_ANY, _SHORT_FUNCTION_BYTES = 8, 2, 400
 # What one caller passes is taken to hold for all, which would be far from true of `free` or a logger.
 _MOST_CALLERS_WHEN_PASSED = 4
@@ -82,6 +82,9 @@ class Checks:
         if start not in self._readings and self._budget > 0:
             self._read(start)
         return self._readings[start].unguarded if start in self._readings else set()
+
+    def is_unread(self, start: int) -> bool:
+        return start in self.aware and start not in self._readings
 
     def unguarded_callees(self, start: int) -> set[Callee]:
         calls, sites = self._library.calls, self.unguarded_sites(start)

@@ -50,7 +50,8 @@ class Dispatch:
 
     def chosen_callees(self, start: int) -> set[Callee]:
         """The kernels that it calls for only some arguments, while for the others it does the work another way."""
-        tests = self._checks.tests_of_arguments(start) if self.distances.get(start) in (1, 2) else None
+        is_near = self.may_have_kernels and 0 < self.distances.get(start, 0) <= _MOST_WRAPPERS
+        tests = self._checks.tests_of_arguments(start) if is_near else None
         if not tests:
             return set()
         function = self._library.function(start)

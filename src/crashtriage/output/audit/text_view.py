@@ -1,5 +1,6 @@
 """An audit for the terminal: what fails and the way to it, then what passes, then what was covered."""
 
+from dataclasses import replace
 from typing import IO
 
 from rich.console import Console
@@ -17,7 +18,10 @@ def page(audit: Audit, stream: IO[str], *, full: bool) -> str:
     """`stream` decides the colours and the width."""
     console = console_for(stream)
     with console.capture() as captured:
-        _show(console, audit, full)
+        labels = wording.labels(audit)
+        _show(
+            console, replace(audit, libraries=[replace(each, path=labels[each.path]) for each in audit.libraries]), full
+        )
     return captured.get()
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from crashtriage.model import base_name
 from crashtriage.model.audits import Audit, AuditedLibrary, Call, UnsupportedCode
 from crashtriage.output.wording import counted, function_name
 
@@ -16,6 +17,19 @@ _LONGEST_PATH, _LAST_CALLS = 8, 4
 
 def failing(library: AuditedLibrary) -> list[UnsupportedCode]:
     return [finding for finding in library.findings if finding.fails]
+
+
+def labels(audit: Audit) -> dict[str, str]:
+    """By each library's path, a shorter one. A package's own name is long, and is left out where it is the only one."""
+    archives = {library.path.partition("!")[0] for library in audit.libraries}
+    names = {archive: base_name(archive) for archive in archives}
+    if len(set(names.values())) < len(names):
+        return {library.path: library.path for library in audit.libraries}
+    found = {}
+    for library in audit.libraries:
+        archive, _, member = library.path.partition("!")
+        found[library.path] = archive if not member else member if len(archives) == 1 else f"{names[archive]}!{member}"
+    return found
 
 
 def reach_text(finding: UnsupportedCode) -> str:
@@ -80,8 +94,9 @@ def other_findings_text(library: AuditedLibrary) -> str:
 def result_text(audit: Audit) -> str:
     total, failed = len(audit.libraries), sum(library.fails for library in audit.libraries)
     libraries = counted(total, "library", "libraries")
-    result = f"{failed} of {libraries} {'fails' if failed == 1 else 'fail'}"
-    result = result if failed else f"{libraries} {'passes' if total == 1 else 'pass'}"
+    count = failed or total
+    result = libraries if count == total else f"{failed} of {libraries}"
+    result += (" fails" if count == 1 else " fail") if failed else (" passes" if count == 1 else " pass")
     return result + (f", and {counted(len(audit.errors), 'input')} could not be audited" if audit.errors else "")
 
 
@@ -108,7 +123,7 @@ def next_steps(audit: Audit) -> list[str]:
     if not found:
         return []
     return [
-        f"Build that code without the -march, -mcpu or -m flag that brings {extensions_text(found)}, `native` above "
-        "all; or call it only after checking the CPU.",
+        "Build that code without the -march, -mcpu or -m flag that brings the extension (`native` is the usual one), "
+        "or call it only after checking the CPU.",
         "To accept what you have checked yourself, save `--json` and pass it as `--baseline`.",
     ]
