@@ -12,7 +12,7 @@ import crashtriage
 from crashtriage.reports.formats.registry import FORMATS
 
 PACKAGE = Path(crashtriage.__file__).parent
-FOUNDATION = {"model", "errors", "limits", "names", "integers", "signals", "__version__"}
+FOUNDATION = {"model", "errors", "limits", "names", "integers", "signals", "workers", "__version__"}
 # Anything else is closed to a part. Most of these name a single module, which is then the other part's interface.
 MAY_IMPORT = {
     "__init__": {"pipeline"},

@@ -172,6 +172,10 @@ def pointers_and_hints(folder, options):
 
 
 def audit(folder, options):
+    for path in options.x86_library:
+        command = [CRASHTRIAGE, "audit", path, "--cpu", "x86-64-v2", "--json"]
+        ours, theirs = compare(command, [f"llvm-objdump{options.llvm}", "-d", path], 3)
+        yield report(f"an x86-64 audit of {Path(path).name}", ours, "llvm-objdump -d", theirs, least_speedup=2)
     if options.arm64_library:
         command = [CRASHTRIAGE, "audit", options.arm64_library, "--cpu", "cortex-a72", "--json"]
         ours, theirs = compare(command, [f"llvm-objdump{options.llvm}", "-d", options.arm64_library], 3)
@@ -217,6 +221,7 @@ if __name__ == "__main__":
     parser.add_argument("--clusterfuzz-python", help="the Python of an environment that has clusterfuzz")
     parser.add_argument("--debug-file", help="a very large ELF file with DWARF")
     parser.add_argument("--arm64-library", help="a large AArch64 library")
+    parser.add_argument("--x86-library", action="append", default=[], help="a large x86-64 library or program")
     parser.add_argument("--library", action="append", default=[], help="a library with its code and its DWARF")
     parser.add_argument("--llvm", default="", help="the suffix of LLVM's programs, as in --llvm=-19")
     options = parser.parse_args()

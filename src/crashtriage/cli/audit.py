@@ -10,6 +10,7 @@ from crashtriage.model.audits import Audit
 
 _FORMATS = ("text", "json", "markdown", "sarif")
 _MOST_WARNINGS_OF_A_KIND = 4
+_MOST_JOBS_BY_DEFAULT = 4
 
 
 @click.command(short_help="Check a release for what would crash on an old CPU.")
@@ -36,8 +37,17 @@ _MOST_WARNINGS_OF_A_KIND = 4
 @click.option("-f", "--format", "form", type=click.Choice(_FORMATS), default="text", help="The format of the output.")
 @click.option("--json", "as_json", is_flag=True, help="Short for -f json, which has every finding.")
 @click.option("-o", "--output", metavar="FILE", help="Write that format to FILE, and show the text view too.")
+@click.option("-j", "--jobs", type=click.IntRange(1, 60), metavar="N", help="Processes for a large x86 library.")
 @click.option("--full", is_flag=True, help="List every library and warning, and more findings of each.")
-def audit(binaries: tuple[str, ...], form: str, as_json: bool, output: str | None, full: bool, **options: Any) -> None:
+def audit(
+    binaries: tuple[str, ...],
+    form: str,
+    as_json: bool,
+    output: str | None,
+    full: bool,
+    jobs: int | None,
+    **options: Any,
+) -> None:
     """Check libraries, folders, APKs, AABs, AARs, wheels, .deb and .tgz packages before they ship.
 
     \b
@@ -51,12 +61,14 @@ def audit(binaries: tuple[str, ...], form: str, as_json: bool, output: str | Non
     """
     from crashtriage.cli.output_file import OutputFile, refuse_to_overwrite_binary
     from crashtriage.gate.auditor import Auditor
+    from crashtriage.workers import Workers, usable_cores
 
-    auditor, form = Auditor(**options), "json" if as_json else form
+    workers = Workers(jobs or min(usable_cores(), _MOST_JOBS_BY_DEFAULT))
+    auditor, form = Auditor(**options, workers=workers), "json" if as_json else form
     if output:
         refuse_to_overwrite_binary(output, [*binaries, *options["symbols"]], "the audit")
     file = OutputFile(output) if output else None
-    with status.progress() as progress:
+    with workers, status.progress() as progress:
         result = auditor.audit(binaries, progress)
     if file:
         file.stream.writelines(_pieces(form, result, file.stream, full))

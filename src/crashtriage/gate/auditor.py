@@ -20,6 +20,7 @@ from crashtriage.isa.tables import family_of
 from crashtriage.model import Cpu, Notice
 from crashtriage.model.audits import Audit, AuditedLibrary, Unchecked
 from crashtriage.symbols.local_files import LocalFiles
+from crashtriage.workers import Workers
 
 # Of a library's findings that fail, this many get their call path and their source line.
 _MOST_EXPLAINED = 20
@@ -39,6 +40,7 @@ class Auditor:
         symbols: Sequence[str] = (),
         baseline: str | None = None,
         exclude: Sequence[str] = (),
+        workers: Workers | None = None,
     ) -> None:
         if not cpus and (strict or emulate or not (page_size or symbols)):
             raise CrashtriageError("name the oldest CPU to support, as in --cpu cortex-a53 or --cpu x86-64-v2")
@@ -55,6 +57,7 @@ class Auditor:
         self._archive = LocalFiles(list(symbols)) if symbols else None
         self._baseline = Baseline(baseline) if baseline else None
         self._exclude = exclude
+        self._workers = workers or Workers()
 
     def audit(self, paths: Sequence[str], progress: Callable[[str], None] = lambda text: None) -> Audit:
         """An input that cannot be audited is listed in `errors`, and costs no other."""
@@ -142,7 +145,7 @@ class Auditor:
         for arch, libraries in by_arch.items():
             cpus = [cpu for cpu in self._cpus if cpu.family == family_of(arch)]
             for library in libraries if cpus else ():
-                library.read_code(partial(show_progress, library.image.label), cpus)
+                library.read_code(partial(show_progress, library.image.label), cpus, self._workers)
             package_checks, checks = PackageChecks(), {}
             for cpu in cpus:
                 progress(f"following the calls of {len(libraries)} {arch} libraries on {cpu.name}")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from crashtriage.gate.layout import Layout
@@ -29,9 +29,10 @@ class CallGraph:
         self._starts = set(layout.edges)
         self.callees: dict[int, set[Callee]] = {}
         self.callers: dict[Callee, list[int]] = defaultdict(list)
-        for start, targets in self._targets_by_function():
-            callees = set(map(self.callee_at, targets)) - {None, start}
-            self.callees[start] = callees  # type: ignore[assignment]
+        known = self._callee_by_target
+        for start, targets in self._targets_by_function(self._layout.pieces()):
+            callees = {known[target] if target in known else self.callee_at(target) for target in targets}
+            self.callees[start] = {callee for callee in callees if callee is not None and callee != start}
             for callee in self.callees[start]:
                 self.callers[callee].append(start)
 
@@ -54,7 +55,7 @@ class CallGraph:
 
     def _resolve(self, target: int) -> Callee | None:
         image = self._image
-        if not self._layout.holds(target):
+        if target not in self._starts and not self._layout.holds(target):
             return self._in_slot(target)
         # Without section headers, nothing but its code tells a stub.
         if not self._stubs or any(target in stubs for stubs in self._stubs):
@@ -78,15 +79,17 @@ class CallGraph:
     def _resolvers(self) -> set[int]:
         return {code_address(self._image, resolver) for resolver in self._image.resolvers()}
 
-    def _targets_by_function(self, *, in_gaps_only: bool = False) -> Iterator[tuple[int, list[int]]]:
-        sites, targets = self._scan.branch_sites, self._scan.branch_targets
-        for start, end in self._layout.pieces():
-            if (in_gaps_only and self._layout.is_described(start)) or any(start in stubs for stubs in self._stubs):
-                continue
-            low = bisect_left(sites, start)
-            if low < len(sites) and sites[low] < end:
-                distinct = set(targets[low : bisect_left(sites, end, low)])
-                yield start, [target for target in distinct if not start <= target < end]
+    def _targets_by_function(self, pieces: Iterable[tuple[int, int]]) -> Iterator[tuple[int, list[int]]]:
+        """Of the branches that leave each. The pieces must be in order."""
+        sites, targets, low = self._scan.branch_sites, self._scan.branch_targets, 0
+        in_stubs = {edge for stubs in self._stubs for edge in self._layout.edges_in(stubs)}
+        for start, end in pieces:
+            if low < len(sites) and sites[low] < start:
+                low = bisect_left(sites, start, low)
+            if low < len(sites) and sites[low] < end and start not in in_stubs:
+                high = bisect_left(sites, end, low, min(low + end - start, len(sites)))
+                yield start, [target for target in set(targets[low:high]) if not start <= target < end]
+                low = high
 
     def _cut_gaps_into_functions(self) -> None:
         """Where no table describes the code, a function begins wherever one is called, or jumped to from another."""
@@ -97,4 +100,4 @@ class CallGraph:
             called = called - {target for site, target in branches if target == site + _X86_CALL_BYTES}
         layout.add_starts([*called, *layout.entries])
         if self._image.arch != "arm":  # There the scan has short jumps too, and data that reads as one.
-            layout.add_starts([each for _, targets in self._targets_by_function(in_gaps_only=True) for each in targets])
+            layout.add_starts([each for _, targets in self._targets_by_function(layout.gaps()) for each in targets])

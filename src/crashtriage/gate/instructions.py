@@ -53,13 +53,13 @@ class InstructionCheck:
 
     def findings(self, library: Library) -> list[UnsupportedCode]:
         faults = self.emulated[library].faults if library in self.emulated else {}
-        names: dict[int, str | None] = {}
-        findings = []
-        for start, extension, addresses, reach, guard in self.reached(library):
-            if start not in names:
-                names[start] = library.function_name(addresses[0])
+        reached, findings = self.reached(library), []
+        # In the order of the file, which is read much faster so.
+        examples = {address: library.text_at(address) for address in sorted(each.addresses[0] for each in reached)}
+        names = {start: library.function_name(start) for start in sorted({each.start for each in reached})}
+        for start, extension, addresses, reach, guard in reached:
             ran = next((address for address in faults if address in addresses), None) if reach in STARTING else None
-            example = library.text_at(addresses[0])
+            example = examples[addresses[0]]
             findings.append(
                 UnsupportedCode(self.cpu.name, extension, reach, names[start], addresses, example, guard, ran)
             )

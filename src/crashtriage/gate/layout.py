@@ -12,7 +12,7 @@ from crashtriage.isa.decoder import Decoder
 
 # Most compilers fill the room between x86 functions with int3. After 0xcd, those bytes are the constant that divides
 # by ten.
-_padding = re.compile(rb"(?<![\xcc\xcd])\xcc\xcc++|\xc3\xcc++")
+_padding = re.compile(rb"\xcc(?:(?<=\xc3.)|(?<![\xcc\xcd].)\xcc)\xcc*+")
 _FUNCTION_ALIGNMENT = 16
 
 
@@ -50,6 +50,13 @@ class Layout:
         for start, end in sorted(self.sections):
             yield from pairwise(self.edges[bisect_left(self.edges, start) : bisect_right(self.edges, end)])
 
+    def gaps(self) -> Iterator[tuple[int, int]]:
+        """The pieces that no table describes."""
+        return (piece for piece in self.pieces() if self._ends.get(piece[0], 0) <= piece[0])
+
+    def edges_in(self, code: range) -> list[int]:
+        return self.edges[bisect_left(self.edges, code.start) : bisect_left(self.edges, code.stop)]
+
     def is_described(self, address: int) -> bool:
         """Whether a symbol or an unwind table says that the address is in a function."""
         start = self.function_at(address).start
@@ -73,8 +80,8 @@ class Layout:
         return sorted(code_address(image, pointer) for pointer in pointers)
 
     def _starts_after_padding(self) -> Iterator[int]:
-        for start, end in self.pieces():
-            if end - start > 2 * _FUNCTION_ALIGNMENT and start not in self._ends:
+        for start, end in self.gaps():
+            if end - start > 2 * _FUNCTION_ALIGNMENT:
                 ends = (start + found.end() for found in _padding.finditer(self.image.read(start, end - start)))
                 yield from (address for address in ends if address % _FUNCTION_ALIGNMENT == 0)
 

@@ -16,6 +16,7 @@ from crashtriage.gate.scan.result import Progress, Scan
 from crashtriage.isa.calls import code_address, never_returns
 from crashtriage.model import Cpu
 from crashtriage.model.reported import innermost_name
+from crashtriage.workers import Workers
 
 ASSUMED_ON_X86 = ("cmov", "mmx", "sse", "sse2")
 _FUNCTIONS_KEPT = 64
@@ -43,9 +44,9 @@ class Library:
     def layout(self) -> Layout:
         return Layout(self.image)
 
-    def read_code(self, progress: Progress, cpus: list[Cpu]) -> None:
+    def read_code(self, progress: Progress, cpus: list[Cpu], workers: Workers) -> None:
         has_assumed = all(cpu.supports(name) for cpu in cpus for name in ASSUMED_ON_X86)
-        self.scan = scan(self.layout, progress, has_assumed=has_assumed)
+        self.scan = scan(self.layout, progress, workers, has_assumed=has_assumed)
 
     @cached_property
     def entries(self) -> list[Entry]:

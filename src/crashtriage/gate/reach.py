@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from crashtriage.gate.calls import Callee
 from crashtriage.gate.guards.pointers import Pointers
-from crashtriage.gate.guards.probes import NEED_THE_KERNEL, probes_among
+from crashtriage.gate.guards.probes import NEED_THE_KERNEL, guard_by_shape
 from crashtriage.gate.startup import StartUp
 from crashtriage.gate.subject import Subject
 from crashtriage.model.audits import Guard, Reach
@@ -41,12 +41,14 @@ def sorted_by_reach(subject: Subject, start_up: StartUp, emulated: set[int]) -> 
         if subject.is_built_throughout and subject.checks.is_unread(start):
             unguarded = None
         for extension, addresses in by_extension.items():
-            probes = probes_among(library, extension, addresses)
-            may_start = set() if extension.startswith(NEED_THE_KERNEL) or probes else at_start
+            own_guard = guard_by_shape(library, extension, addresses)
+            may_start = set() if own_guard or extension.startswith(NEED_THE_KERNEL) else at_start
             if emulated and may_start is not None and not emulated.isdisjoint(addresses):
                 may_start = may_start | emulated
             sieves: list[_Sieve] = [(at_load, "at-load", None), (may_start, "at-start", None)]
-            sieves += [(probes, "guarded", "probe"), (unguarded, "guarded" if guard else "no-guard-seen", guard)]
+            if own_guard:
+                sieves.append((None, "guarded", own_guard))
+            sieves.append((unguarded, "guarded" if guard else "no-guard-seen", guard))
             yield from _sifted(Reached(start, extension, addresses, "guarded", "check"), sieves)
 
 

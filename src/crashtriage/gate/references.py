@@ -78,9 +78,12 @@ class References:
                 origin = 0 if image.is_fixed else image.slot_table_address()
                 for position, value in _words_near(code, range(len(code)), block - origin, _X86_BLOCK):
                     yield origin + value, start + position
-            for low in range(0, len(code), _X86_BLOCK) if image.arch == "x86_64" else ():
-                least = block - (start + low + _X86_BLOCK + 4)
-                for position, distance in _words_near(code, range(low, low + _X86_BLOCK), least, 2 * _X86_BLOCK):
+            # A distance counts from its own end, and each window holds those that end within one block.
+            for low in range(-((start + 4) % _X86_BLOCK), len(code), _X86_BLOCK) if image.arch == "x86_64" else ():
+                least = block - (start + low + 4 + _X86_BLOCK)
+                for position, distance in _words_near(
+                    code, range(max(low, 1), low + _X86_BLOCK), least, 2 * _X86_BLOCK
+                ):
                     if code[position - 1] & _MODRM_MASK == _FROM_RIP:
                         yield start + position + 4 + distance, start + position
 
@@ -105,11 +108,12 @@ class References:
 def _words_near(code: bytes, positions: range, least: int, spread: int) -> Iterator[tuple[int, int]]:
     """The position and the value of each 32-bit word that lies in that range of values, and of some beside it."""
     for upper in range(least >> 16, ((least + spread - 1) >> 16) + 1):
-        needle = struct.pack("<H", upper & 0xFFFF)
-        found = code.find(needle, positions.start + 2, positions.stop + 3)
-        while found >= 0:
-            yield found - 2, signed(int.from_bytes(code[found - 2 : found + 2], "little"), 32)
-            found = code.find(needle, found + 1, positions.stop + 3)
+        # For two bytes, this is several times faster than `bytes.find`.
+        search = re.compile(re.escape(struct.pack("<H", upper & 0xFFFF))).search
+        position = positions.start - 1
+        while found := search(code, position + 3, positions.stop + 3):
+            position = found.start() - 2
+            yield position, int.from_bytes(code[position : position + 4], "little", signed=True)
 
 
 def addresses_taken_in(layout: Layout, function: range) -> set[int]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from crashtriage.gate.calls import Callee
 from crashtriage.gate.entries import Entry
-from crashtriage.gate.guards.probes import NEED_THE_KERNEL, probes_among
+from crashtriage.gate.guards.probes import NEED_THE_KERNEL, guard_by_shape
 from crashtriage.gate.lacking import COMMON_SHARE
 from crashtriage.gate.library import Library, Node, node_of
 from crashtriage.gate.subject import Subject
@@ -85,9 +85,10 @@ class StartUp:
             sites = self.at_load[node] = sites & function.unconditional
         else:
             # An entry's arguments come from outside the package, which has not asked about the CPU on its behalf.
-            sites = self.at_start[node] = sites if is_entry else sites - subject.dispatch.doubtful_sites(start)
+            is_sure_enough = is_entry or (library in self.failing and subject.lacking.share >= COMMON_SHARE)
+            sites = self.at_start[node] = sites if is_sure_enough else sites - subject.dispatch.doubtful_sites(start)
         for extension, addresses in subject.lacking.by_function.get(start, {}).items():
-            is_excused = extension.startswith(NEED_THE_KERNEL) or probes_among(library, extension, addresses)
+            is_excused = extension.startswith(NEED_THE_KERNEL) or guard_by_shape(library, extension, addresses)
             if not is_excused and not sites.isdisjoint(addresses):
                 self.failing.add(library)
         return [callee for site, callee in sorted(function.callees.items()) if site in sites]

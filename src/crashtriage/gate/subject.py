@@ -33,7 +33,7 @@ class Subject:
 
     @cached_property
     def checks(self) -> Checks:
-        return self._package_checks.of(self.library)
+        return self._package_checks.of(self.library, is_brief=self.lacking.is_everywhere)
 
     @cached_property
     def dispatch(self) -> Dispatch:

@@ -204,7 +204,7 @@ AUDIT_FINDING = Record(
     Key("extension", TEXT, "An extension, or id-register."),
     Key("reach", _text_such_as(*sorted(get_args(model.Reach)))),
     Key("function", MAYBE_TEXT),
-    Key("addresses", ListOf(ADDRESS)),
+    Key("addresses", ListOf(ADDRESS, write_item=hex)),
     Key("example", TEXT),
     Key("count", INTEGER, compute=lambda finding: len(finding.addresses)),
     Key("cpu", TEXT),

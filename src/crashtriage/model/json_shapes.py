@@ -103,12 +103,12 @@ class Nullable(Shape):
 
 
 class ListOf(Shape):
-    """An array, which is read back as `container`."""
+    """An array, which is read back as `container`. `write_item` may give the same as the item's own, but faster."""
 
-    def __init__(self, item: Shape, container: type = list) -> None:
+    def __init__(self, item: Shape, container: type = list, write_item: Callable[[Any], Any] | None = None) -> None:
         self._item = item
         self._container = container
-        self.write = lambda items: list(map(item.write, items)) if items else []
+        self.write = lambda items: list(map(write_item or item.write, items)) if items else []
 
     def read(self, value: Any, key: str) -> Any:
         items = [] if value is None else _checked(value, list, key)

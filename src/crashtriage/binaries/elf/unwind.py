@@ -2,6 +2,7 @@
 
 import struct
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import partial
 
 from crashtriage.binaries.elf.file import Elf, records
@@ -19,15 +20,20 @@ def function_starts(elf: Elf) -> list[int]:
     if segment := elf.program("PT_ARM_EXIDX"):
         entries = enumerate(records("<I4x", elf.read(segment.address, segment.size)))
         return [_exidx_start(segment.address + _ENTRY_BYTES * index, word) for index, (word,) in entries]
-    return [function.start for function in described_ranges(elf)]
+    header = _eh_frame_header(elf)
+    return [header.address + start for start, _ in _index_of(elf, header)] if header else []
 
 
 def described_ranges(elf: Elf) -> list[range]:
     """Each function that .eh_frame describes."""
     if not (header := _eh_frame_header(elf)):
         return []
-    table = elf.read(header.address, header.size)[_EH_FRAME_HDR_BYTES:]
-    return [_described(elf, header, start, entry) for start, entry in records("<ii", table)]
+    return [_described(elf, header, start, entry) for start, entry in _index_of(elf, header)]
+
+
+def _index_of(elf: Elf, header: Segment) -> Iterator[tuple[int, ...]]:
+    """For each function, the distances from the header to it and to its entry."""
+    return records("<ii", elf.read(header.address, header.size)[_EH_FRAME_HDR_BYTES:])
 
 
 def range_at(elf: Elf, address: int) -> range | None:

@@ -34,17 +34,19 @@ _MOST_STEPS, _STEPS_THROUGH_ANY, _SHORT_FUNCTION_BYTES = 8, 2, 400
 _MOST_CALLERS_WHEN_PASSED = 4
 # Far from any query, a function that so many call has only brushed against the answer, as a library's init does.
 _MOST_CALLERS_WHEN_FAR = 24
-_LEAST_BUDGET_BYTES, _BUDGET_SHARE = 300_000, 0.004
+_LEAST_BUDGET_BYTES, _BUDGET_SHARE = 300_000, 0.002
+_BRIEF_BUDGET_BYTES = 30_000
 _CHUNK_BYTES = 4 << 20
 
 
 class Checks:
     """Reads functions one by one, from the queries on, until nothing more is learnt.
 
-    `checks_of` gives those of another library of the package, or None while they are being worked out.
+    `checks_of` gives those of another library of the package, or None while they are being worked out. `is_brief` is
+    for a library that is full of what the CPU lacks, where a closer look would change little.
     """
 
-    def __init__(self, library: Library, checks_of: "Callable[[Library], Checks | None]") -> None:
+    def __init__(self, library: Library, checks_of: "Callable[[Library], Checks | None]", *, is_brief: bool) -> None:
         self._library, self._image, self._layout = library, library.image, library.layout
         self._callers = library.calls.callers
         self.flags: set[int] = set()
@@ -60,7 +62,8 @@ class Checks:
         self._outline_atomics = outline_atomics_functions(library)
         code_bytes = sum(end - start for start, end in self._layout.sections)
         self._tests_of_arguments: dict[int, set[int]] = {}
-        self._budget = self._budget_for_arguments = max(_LEAST_BUDGET_BYTES, int(code_bytes * _BUDGET_SHARE))
+        whole_budget = max(_LEAST_BUDGET_BYTES, int(code_bytes * _BUDGET_SHARE))
+        self._budget = self._budget_for_arguments = _BRIEF_BUDGET_BYTES if is_brief else whole_budget
         self.resolvers = {code_address(self._image, resolver) for resolver in self._image.resolvers()}
         self._begin_at_queries()
         self._begin_at_imports(checks_of)
@@ -212,16 +215,18 @@ class PackageChecks:
     """Those of each library of a package, worked out when they are first needed."""
 
     def __init__(self) -> None:
-        # None while they are being worked out, since two libraries can need each other.
-        self._known: dict[Library, Checks | None] = {}
+        self._known: dict[Library, Checks] = {}
+        self._brief: dict[Library, Checks] = {}
+        # Two libraries can need each other.
+        self._begun: set[Library] = set()
 
-    def of(self, library: Library) -> Checks:
-        checks = self._unless_begun(library)
-        assert checks is not None
-        return checks
+    def of(self, library: Library, *, is_brief: bool = False) -> Checks:
+        known = self._brief if is_brief and library not in self._known else self._known
+        if library not in known:
+            self._begun.add(library)
+            known[library] = Checks(library, self._of_dependency, is_brief=is_brief)
+            self._begun.remove(library)
+        return known[library]
 
-    def _unless_begun(self, library: Library) -> Checks | None:
-        if library not in self._known:
-            self._known[library] = None
-            self._known[library] = Checks(library, self._unless_begun)
-        return self._known[library]
+    def _of_dependency(self, library: Library) -> Checks | None:
+        return None if library in self._begun else self.of(library, is_brief=library in self._brief)

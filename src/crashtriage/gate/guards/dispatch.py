@@ -19,14 +19,16 @@ _ATOMICS = frozenset({"lse", "lse128", "rcpc", "rcpc-immo", "rcpc3", "cx16", "ac
 # How many plain functions may stand between a choice and its kernel.
 _MOST_WRAPPERS = 2
 _MOST_TESTS = 64
+_LEAST_BYTES_WITH_RUNTIME = 100_000
 _LEAST_INSTRUCTIONS_OF_FALLBACK = 24
 
 
 class Dispatch:
     def __init__(self, library: Library, lacking: Lacking, checks: Checks) -> None:
         self._library, self._lacking, self._checks = library, lacking, checks
+        self._may_ask_unseen = _may_read_auxv_unseen(library)
         # Where ordinary functions have newer instructions too, those mark no kernel.
-        self.may_have_kernels = checks.asks and not lacking.is_everywhere
+        self.may_have_kernels = (checks.asks or self._may_ask_unseen) and not lacking.is_everywhere
 
     @cached_property
     def distances(self) -> dict[int, int]:
@@ -42,11 +44,14 @@ class Dispatch:
         return distances
 
     def doubtful_sites(self, start: int) -> set[int]:
-        """The instructions near a kernel that run for only some arguments."""
+        """The instructions near a kernel that run for only some arguments, or as one of two ways to do a job."""
         if self.distances.get(start, _MOST_WRAPPERS + 1) > _MOST_WRAPPERS:
             return set()
         function, tests = self._library.function(start), self._checks.tests_of_arguments(start)
-        return set(function.successors) if tests is None else guarded_by(function, tests)
+        if tests is None or self._may_ask_unseen:
+            return function.successors.keys() - function.unconditional
+        branches = sorted(site for site, sides in function.successors.items() if len(sides) == 2 and site not in tests)
+        return guarded_by(function, tests | {each for each in branches[:_MOST_TESTS] if _has_two_ways(function, each)})
 
     def chosen_callees(self, start: int) -> set[Callee]:
         """The kernels that it calls for only some arguments, while for the others it does the work another way."""
@@ -60,6 +65,14 @@ class Dispatch:
         for site, callee in function.callees.items():
             sites_by_callee[callee].append(site)
         return {callee for callee, sites in sites_by_callee.items() if chosen.issuperset(sites)}
+
+
+def _may_read_auxv_unseen(library: Library) -> bool:
+    """A static ARM program has its own getauxval, which nothing tells from other code once it is stripped."""
+    image = library.image
+    is_static = bool(image.entry_point()) and not image.needed_libraries()
+    size = sum(end - start for start, end in library.layout.sections)
+    return is_static and image.arch in ("arm", "arm64") and image.is_stripped and size > _LEAST_BYTES_WITH_RUNTIME
 
 
 def _may_be_of_kernel(extension: str) -> bool:

@@ -14,6 +14,9 @@ from crashtriage.model.audits import Guard
 # Nothing says where a table ends, so it is read this far at most, and only while pointers keep coming.
 _LONGEST_TABLE_WORDS, _LONGEST_GAP_WORDS = 2048, 24
 _DEEPEST_TABLE, _DEEPEST_HELPER = 2, 2
+_MOST_CALLEES_OF_WRAPPER = 4
+# A smaller word is taken for a number, since only a library's headers lie so low.
+_LARGEST_NUMBER = 1024
 # In a table of methods for Python, Lua or JNI, a name or a signature stands just before each function.
 _method_name = re.compile(rb"[A-Za-z_]\w{1,80}\0|\([\w/;\[$]{0,200}\)[\w/;\[$]{1,100}\0")
 _kernel_name = re.compile(rb"(?i)avx|sse\d|neon|sve|fma|asimd|dotprod|i8mm|fp16|bmi|clmul|aes_?ni|haswell|skylake")
@@ -32,7 +35,8 @@ class Pointers:
             return None
         if start in self._chosen:
             return "pointer"
-        if start not in self._dispatch.distances:
+        distance = self._dispatch.distances.get(start)
+        if distance is None or (distance and len(self._library.calls.callees[start]) > _MOST_CALLEES_OF_WRAPPER):
             return None
         tables = self._tables_by_function.get(start, [])
         if any(map(self._is_method, tables)):
@@ -91,14 +95,19 @@ class Pointers:
 
     def _pointers_in(self, table: int) -> Iterator[int]:
         image, gap = self._image, 0
-        if self._library.layout.holds(table) or image.is_slot(table):
+        # The loader must be able to write to a pointer, unless the program is never moved.
+        segments = [each for each in image.segments if each.is_writable or image.is_fixed]
+        is_in_data = any(0 <= table - each.address < each.size for each in segments)
+        if not is_in_data or self._library.layout.holds(table) or image.is_slot(table):
             return
         for place in range(table, table + _LONGEST_TABLE_WORDS * image.word_size, image.word_size):
             if place in self._places_read or gap > _LONGEST_GAP_WORDS:
                 return
             self._places_read.add(place)
             pointer = image.pointer_at(place)
-            is_pointer = any(0 <= pointer - each.address < each.size for each in image.segments) and pointer > 0x400
+            is_pointer = (
+                any(0 <= pointer - each.address < each.size for each in image.segments) and pointer > _LARGEST_NUMBER
+            )
             gap = 0 if is_pointer else gap + 1
             if is_pointer:
                 yield pointer

@@ -2,9 +2,10 @@
 
 from crashtriage.gate.layout import Layout
 from crashtriage.gate.scan.result import Progress, Scan
+from crashtriage.workers import Workers
 
 
-def scan(layout: Layout, progress: Progress, *, has_assumed: bool) -> Scan:
+def scan(layout: Layout, progress: Progress, workers: Workers, *, has_assumed: bool) -> Scan:
     """With `has_assumed`, x86's extensions up to SSE2 count as baseline."""
     if layout.image.arch == "arm64":
         from crashtriage.gate.scan import arm64
@@ -14,6 +15,6 @@ def scan(layout: Layout, progress: Progress, *, has_assumed: bool) -> Scan:
         from crashtriage.gate.scan import arm
 
         return arm.scan_pieces(layout, progress)
-    from crashtriage.gate.scan.x86 import Scanner
+    from crashtriage.gate.scan import x86
 
-    return Scanner(layout, has_assumed).scan(progress)
+    return x86.scan_pieces(layout, progress, has_assumed, workers)

@@ -113,12 +113,14 @@ def _is_code(layout: Layout, address: int, *, is_among_data: bool) -> bool:
     if is_among_data or _is_in_jump_table(layout, address):
         return False
     # Assembly often has no unwind entry. Code runs on, undamaged, to a branch; a table of constants does not.
-    following = layout.image.read(address, 4 * _FOLLOWED_WORDS)
+    end = layout.function_at(address).stop
+    meets_function = layout.is_described(end) and end - address < 4 * _FOLLOWED_WORDS
+    following = layout.image.read(address, end - address if meets_function else 4 * _FOLLOWED_WORDS)
     for word in array("I", following[: align_down(len(following), 4)]):
         text, needs = _decoded(word)
         if needs.kind in ("undecoded", "trap"):
             return False
         is_near_branch = text.startswith("b ") and abs(signed(word, 24)) < _NEAR_BRANCH_WORDS
-        if text == "ret" or text.startswith("br x") or is_near_branch:
-            break
-    return True
+        if text.startswith(("ret", "br x")) or is_near_branch:
+            return True
+    return not meets_function

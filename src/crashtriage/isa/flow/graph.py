@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from crashtriage.binaries.image import Image
 from crashtriage.isa.assignments import Assignment, Cell, Sum
@@ -34,6 +34,8 @@ class Graph:
         self.predicated: dict[int, int] = {}
         self.callees: dict[int, Callee] = {}
         self._assignments: dict[int, list[Assignment]] = {}
+        # Half of the instructions of a function repeat others.
+        self._assignments_by_text: dict[str, list[Assignment]] = {}
         self._callee_by_flow: dict[Flow, Callee] = {}
         self._side_effects: dict[Flow, list[Assignment]] = {}
         self._dominators: dict[int, list[int]] = {}
@@ -54,10 +56,10 @@ class Graph:
             flow, operation = self.flows[site], self.operations[site]
             if flow.is_call or flow.is_jump:
                 self._assignments[site] = self._side_effects.get(flow, [])
-            elif _depends_on_pc.search(operation.text):
-                self._assignments[site] = operation.assignments()
+            elif _depends_on_pc.search(operation.text) or operation.text not in self._assignments_by_text:
+                self._assignments[site] = self._assignments_by_text[operation.text] = operation.assignments()
             else:
-                self._assignments[site] = _assignments_anywhere(type(operation), operation.text)
+                self._assignments[site] = self._assignments_by_text[operation.text]
         return self._assignments[site]
 
     def site_holding(self, address: int) -> int | None:
@@ -170,12 +172,6 @@ class Graph:
                 seen.add(before)
                 pending += self.predecessors[before]
                 yield before
-
-
-@lru_cache(maxsize=1 << 15)
-def _assignments_anywhere(kind: type[Operation], text: str) -> list[Assignment]:
-    """Most instructions repeat others."""
-    return kind(text).assignments()
 
 
 def on_every_path(entry: int, goal: int, successors: Mapping[int, list[int]]) -> list[int]:

@@ -36,6 +36,7 @@ def _general_registers() -> dict[str, tuple[str, int]]:
 _GENERAL_REGISTERS = _general_registers()
 
 
+@lru_cache(maxsize=4096)
 def split(text: str) -> tuple[str, str]:
     """The mnemonic and the text of the operands, in lower case, without prefixes or a comment."""
     text = _comment.split(text.lower(), maxsplit=1)[0].strip()

@@ -1,0 +1,59 @@
+"""What an instruction reads and writes, in the form in which an answer is followed through it."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from crashtriage.isa.assignments import Assignment, Cell, Sum, address_sum
+from crashtriage.isa.operands import Register, registers_in
+from crashtriage.isa.operation import Operation
+
+# Stands among the registers for the condition flags.
+CONDITION = "flags"
+
+# Other instructions with two operands also read the register that they write.
+_ONLY_WRITE = ("mov", "lea", "set", "pop", "cvt", "ld", "adr", "cset", "mrs")
+_depends_on_pc = re.compile("pc|rip|adr")
+
+
+class Effect(NamedTuple):
+    # The stores first, since their addresses are read before the instruction changes a base.
+    assignments: list[Assignment]
+    # Where a result is none that `assignments` spells out: the registers and the memory that it may depend on.
+    inputs: frozenset[str]
+    input_cell: Cell | None
+    sets_condition: bool
+    # It picks one of two values by the condition.
+    selects: bool
+    # It asks the CPU what it has.
+    is_query: bool
+
+
+def effect_of(operation: Operation) -> Effect:
+    """Of any instruction but a call or a jump."""
+    return _effect(operation) if _depends_on_pc.search(operation.text) else _anywhere(type(operation), operation.text)
+
+
+@lru_cache(maxsize=1 << 15)
+def _anywhere(kind: type[Operation], text: str) -> Effect:
+    return _effect(kind(text))
+
+
+def _effect(operation: Operation) -> Effect:
+    mnemonic, operands = operation.mnemonic, operation.operands
+    assignments = sorted(operation.assignments(), key=lambda each: isinstance(each.target, str))
+    sets_condition = operation.sets_flags() and not operation.is_padding()
+    is_query = mnemonic in ("cpuid", "xgetbv") or (mnemonic == "mrs" and operation.system_register() == "id")
+    if not sets_condition and all(each.source is not None for each in assignments):
+        return Effect(assignments, frozenset(), None, False, False, is_query)
+    if len(operands) == 2 and operands[0] == operands[1] and mnemonic.endswith("xor"):
+        operands = ()
+    elif assignments and operands and isinstance(operands[0], Register):
+        operands = operands[1:] if len(operands) > 2 or mnemonic.startswith(_ONLY_WRITE) else operands
+    inputs = {register.full_name for register in registers_in(operands)}
+    inputs |= {CONDITION} if operation.copies_flags() else set()
+    cell = None
+    if place := operation.memory_operand():
+        address = operation.pc_relative_address()
+        cell = Cell(address_sum(place) if address is None else Sum((), address), place.size)
+    return Effect(assignments, frozenset(inputs), cell, sets_condition, mnemonic.startswith(("cmov", "csel")), is_query)
