@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "cli": {"pipeline", "annotation", "gate.auditor", "fleet", "running", "redaction", "output"}
     | {"inputs.files", "inputs.kinds", "inputs.pipe", "isa.cpus", "rules.catalogue", "rules.advice"},
     "pipeline": {"inputs", "documents", "reports.formats.context", "symbols", "isa", "rules", "redaction"}
-    | {"binaries.image", "hints.stage", "tracing.stage", "dumps.stage", "dumps.process"},
+    | {"binaries.image", "hints.stage", "tracing.stage", "dumps.stage", "dumps.process", "gate.suspects"},
     "running": {"pipeline", "dumps", "reports", "isa.cpus", "isa.tables", "binaries.image", "binaries.files"},
     "annotation": {"inputs", "reports.text.scanner", "symbols", "hints.stage", "output.wording"},
     "documents": {"inputs", "reports", "dumps"},

@@ -16,13 +16,15 @@ from crashtriage.model.reported import THREAD_NAME_LENGTH
 from crashtriage.reports.formats.context import read_context
 from crashtriage.rules.blame import assign_blame
 from crashtriage.rules.engine import judge
-from crashtriage.rules.questions import is_accidental_fault
+from crashtriage.rules.ownership import wheel_of
+from crashtriage.rules.questions import is_accidental_fault, is_loading, is_real_illegal_instruction
 from crashtriage.rules.signature import signature
 from crashtriage.symbols.naming import finish_names
 
 if TYPE_CHECKING:
     from crashtriage.binaries.image import Image
     from crashtriage.dumps.process import StoppedProcess
+    from crashtriage.gate.suspects import Suspects
     from crashtriage.isa.cpus import Machine
     from crashtriage.rules.team import TeamRules
     from crashtriage.symbols.provider import Provider
@@ -167,6 +169,17 @@ class Analyzer:
             self._on_error(our_fault(process.crash.source.name, error))
             return None
 
+    @cached_property
+    def _suspects(self) -> "Suspects":
+        from crashtriage.gate.suspects import Suspects
+
+        return Suspects(self._machine)
+
+    def _find_suspects(self, crash: Crash, images: "list[Image]") -> None:
+        from crashtriage.gate.suspects import Moment
+
+        self._suspects.add_to(crash, images, Moment(is_loading(crash), wheel_of(crash)))
+
     def _redacted(self, crash: Crash) -> Crash:
         """A verdict quotes scraps that no pattern would know for parts of a secret, so it is worded again."""
         from crashtriage.redaction import redacted
@@ -203,11 +216,9 @@ class Analyzer:
             image = images.get(id(crash.faulting_frame))
             finish_names(crash)
             inspect(crash, image, self._machine)
-            if self._symbolizer and not image and _has_only_an_address(crash):
-                from crashtriage.isa.candidates import candidates
-
-                crash.candidates = candidates(crash, self._symbolizer.all_images(), self._machine)
             assign_blame(crash, self._team.skipped if self._team else None)
+            if self._symbolizer and not image and is_real_illegal_instruction(crash) and not crash.instruction:
+                self._find_suspects(crash, self._symbolizer.all_images())
             if images:
                 _read_code(crash, images)
         if self._source_root:
@@ -264,9 +275,3 @@ def _read_code(crash: Crash, images: "dict[int, Image]") -> None:
 
 def _paths(paths: Iterable[AnyPath] | AnyPath) -> list[str]:
     return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-
-
-def _has_only_an_address(crash: Crash) -> bool:
-    """It is a SIGILL whose report shows neither the instruction nor the module that it is in."""
-    has_module = bool(crash.frames and crash.frames[0].module)
-    return crash.signal.name == "SIGILL" and bool(crash.signal.fault_address) and not (crash.instruction or has_module)

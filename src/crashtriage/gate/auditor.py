@@ -16,7 +16,7 @@ from crashtriage.gate.library import Library, link
 from crashtriage.gate.packages import Member, Package, Source, grouped, open_package, sources_in
 from crashtriage.gate.pages import check_pages, page_size_named
 from crashtriage.isa.cpus import machine_named
-from crashtriage.isa.tables import family_of
+from crashtriage.isa.tables import OLDEST_CPUS, family_of
 from crashtriage.model import Cpu, Notice
 from crashtriage.model.audits import Audit, AuditedLibrary, Unchecked
 from crashtriage.symbols.local_files import LocalFiles
@@ -24,7 +24,6 @@ from crashtriage.workers import Workers
 
 # Of a library's findings that fail, this many get their call path and their source line.
 _MOST_EXPLAINED = 20
-_A_CPU_FOR = {"arm64": "cortex-a53", "arm": "armv7-a", "x86": "x86-64-v2", "x86_64": "x86-64-v2"}
 
 
 class Auditor:
@@ -100,7 +99,8 @@ class Auditor:
         audit.unchecked = [Unchecked(arch, paths) for arch, paths in by_arch.items()]
         for arch, paths in audit.unchecked if self._cpus else ():
             which = paths[0] if len(paths) == 1 else f"{len(paths)} libraries"
-            advice = f"add one, such as --cpu {_A_CPU_FOR[arch]}" if arch in _A_CPU_FOR else "we cannot decode it"
+            family = family_of(arch)
+            advice = f"add one, such as --cpu {OLDEST_CPUS[family]}" if family else "we cannot decode it"
             text = f"no --cpu runs {arch}, so the instructions of {which} were not checked; {advice}"
             audit.warnings.append(Notice("abi-not-checked", text))
 

@@ -26,6 +26,11 @@ class Entry(NamedTuple):
     pointer: int
 
     @property
+    def is_of_module(self) -> bool:
+        """A runtime such as Python or the JVM calls it."""
+        return self.name not in ("constructor", "main")
+
+    @property
     def is_at_load(self) -> bool:
         """Loading the library is enough to run it."""
         return self.name in ("constructor", "JNI_OnLoad")

@@ -7,25 +7,23 @@ from crashtriage.isa.calls import mode_at
 from crashtriage.isa.cpus import Machine
 from crashtriage.isa.decoder import Decoder, decoder_for
 from crashtriage.isa.tables import family_of
-from crashtriage.model import Crash, Instruction
+from crashtriage.model import Instruction
 from crashtriage.model.reported import innermost_name
 
 _PAGE = 4096
-_MOST_CANDIDATES = 20
 _LONGEST_FUNCTION = 1 << 16
 _NEIGHBOURS = 6
 
 
-def candidates(crash: Crash, images: list[Image], machine: Machine) -> list[Instruction]:
+def candidates(address: int, arch: str | None, images: list[Image], machine: Machine) -> list[Instruction]:
     """Libraries are loaded at whole pages, so the low 12 bits of the address are the same in the file."""
-    address = crash.signal.fault_address or 0
-    if crash.arch:
-        fitting = [image for image in images if image.arch == crash.arch]
+    if arch:
+        fitting = [image for image in images if image.arch == arch]
     else:
-        word_size = 8 if address >> 32 else 4
-        fitting = [image for image in images if image.word_size == word_size]
+        # A 64-bit program that is never moved has low addresses too.
+        fitting = [image for image in images if image.word_size == (8 if address >> 32 else 4) or image.is_fixed]
     found = [instruction for image in fitting for instruction in _in_image(image, address % _PAGE, machine)]
-    return sorted(found, key=_unlikeliness)[:_MOST_CANDIDATES]
+    return sorted(found, key=_unlikeliness)
 
 
 def _in_image(image: Image, page_offset: int, machine: Machine) -> Iterator[Instruction]:

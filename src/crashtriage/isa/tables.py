@@ -6,6 +6,9 @@ import tomllib
 from functools import cache
 from typing import Any, NamedTuple
 
+# By family, the baseline that a build for every machine has to keep to.
+OLDEST_CPUS = {"arm64": "armv8-a", "arm": "armv7-a", "x86": "x86-64"}
+
 
 class Extension(NamedTuple):
     """An entry of an extensions-*.toml, whose head explains the fields."""

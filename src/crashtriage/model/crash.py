@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from crashtriage.model.facts import Facts, LogFacts
 from crashtriage.model.frames import SIGNAL_TRAMPOLINES, Frame, Stack, Thread
-from crashtriage.model.instructions import Access, Cpu, Instruction
+from crashtriage.model.instructions import Access, Cpu, Instruction, Suspicion
 from crashtriage.model.memory import Code, Mapping, Memory, Module
 from crashtriage.model.pointers import Pointer
 from crashtriage.model.reported import Device, Line, Process, Signal, Source
@@ -97,6 +97,8 @@ class Crash:
     pointer: Pointer | None = None
     # The index in `frames` of the one that faulted, where a stopped process has shown it.
     faulting_index: int | None = field(default=None, repr=False, compare=False)
+    # None unless one of `candidates` stands out.
+    suspicion: Suspicion | None = field(default=None, repr=False, compare=False)
 
     @property
     def blamed_frame(self) -> Frame | None:

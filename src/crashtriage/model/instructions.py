@@ -61,6 +61,19 @@ class Access:
     base_from: str | None = None
 
 
+class Suspicion(NamedTuple):
+    """Why the first of a crash's candidates stands out."""
+
+    # It lies at the pc's offset within a page; in the function that the report names; or in start-up code.
+    basis: Literal["page-offset", "function", "start-up"]
+    # From an entry point to its function. Empty unless it can run as its library starts.
+    way: list[str]
+    # It is the very instruction, and not only one of several that are alike.
+    is_exact: bool
+    # The report shows that a library was being loaded. None if it has no stack to tell by.
+    is_loading: bool | None = None
+
+
 # The name of one of which a dump gives only the features.
 UNNAMED_CPU = "its CPU"
 

@@ -45,6 +45,7 @@ RULES: tuple[Rule, ...] = (
     hangs.still_running,
     illegal_instructions.illegal_instruction,
     isa_mismatch.by_instruction,
+    isa_mismatch.by_suspect,
     isa_mismatch.by_name,
     isa_mismatch.by_own_warning,
     lengths.negative_length,

@@ -85,6 +85,16 @@ def is_real_illegal_instruction(crash: Crash) -> bool:
     return not frame_among(crash.frames[:1], "cpu_probes") and not crash.facts.unsimulated_instruction
 
 
+def is_loading(crash: Crash) -> bool | None:
+    """Whether a library was being loaded, or a module set up. None if the report has no stack that would show it."""
+    if frame_among(crash.frames, "constructors", "initializers", "loaders", "importers"):
+        return True
+    if crash.script_frames:
+        top = crash.script_frames[0]
+        return "importlib" in (top.file or "") or ("ctypes" in (top.file or "") and top.function == "__init__")
+    return False if any(frame.function for frame in crash.frames[2:]) else None
+
+
 def has_opcode(crash: Crash) -> bool:
     """Bytes that are no instruction say something; a debugger's text that we cannot read does not."""
     return crash.instruction is not None and (crash.instruction.kind != "undecoded" or bool(crash.instruction.bytes))

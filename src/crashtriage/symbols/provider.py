@@ -10,6 +10,9 @@ from crashtriage.model import Notice, SymbolState
 if TYPE_CHECKING:
     from crashtriage.binaries.elf.file import Elf
 
+# Why a library that was found names no frame.
+UNKNOWN_LOAD_ADDRESS = "where it was loaded is not known; add gdb's `info sharedlibrary`"
+
 
 class Wanted(NamedTuple):
     """What a report says of a module. Each part but the name may be unknown."""

@@ -8,7 +8,7 @@ from crashtriage.binaries.image import Image
 from crashtriage.model import Crash, Frame, SymbolState, base_name
 from crashtriage.symbols.addresses import agrees, elf_addresses
 from crashtriage.symbols.languages import JAVA_FILES
-from crashtriage.symbols.provider import Provider, Search, Wanted, search
+from crashtriage.symbols.provider import UNKNOWN_LOAD_ADDRESS, Provider, Search, Wanted, search
 
 _MOST_FILES_NAMED = 3
 
@@ -140,7 +140,7 @@ def _place(crash: Crash, frames: list[Frame], found: Search) -> list[_Placed]:
         return []
     ((image, addresses),) = options
     if all(address is None for address in addresses):
-        _give_up(crash, frames, "not-found", "where it was loaded is not known; add gdb's `info sharedlibrary`")
+        _give_up(crash, frames, "not-found", UNKNOWN_LOAD_ADDRESS)
         return []
     module = found.name or frames[0].module
     if not found.is_proved:

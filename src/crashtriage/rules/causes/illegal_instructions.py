@@ -95,14 +95,18 @@ def _without_opcode(crash: Crash) -> Iterator[Finding]:
         others = "1 other report" if crash.same_page_offset == 1 else f"{crash.same_page_offset} other reports"
         text = f"the page offset {address & 0xFFF:#x} is also that of {others}: one instruction, most likely"
         evidence.append(Evidence(text, crash.signal.report_line))
-    if crash.candidates:
+    has_address = address or (crash.faulting_frame and crash.faulting_frame.pc)
+    if crash.candidates and not crash.suspicion and has_address:
         evidence.append(Evidence(f"instructions at that page offset that can raise SIGILL: {len(crash.candidates)}"))
+    elif crash.candidates and not crash.suspicion:
+        evidence.append(Evidence("the given libraries have instructions that this CPU lacks, with no guard seen"))
     elif address and not crash.frames and not crash.has_binaries:
         steps.insert(0, "Give the libraries with -s: the address's last 12 bits narrow it to a few instructions.")
     summary = f"The CPU refused an instruction{_place(crash)}."
     if crash.signal.was_sent:
         summary = "SIGILL was sent by a process, such as a crash handler or an emulator, so no instruction is shown."
-    yield Finding("illegal-instruction", "possible", summary, evidence, steps, regret=_USUAL_REASONS)
+    is_aside = crash.suspicion is not None
+    yield Finding("illegal-instruction", "possible", summary, evidence, steps, is_aside=is_aside, regret=_USUAL_REASONS)
     for kind, (cause, lead) in _LEADS.items():
         found = next((candidate for candidate in crash.candidates if candidate.kind == kind), None)
         summary = f"It may be `{found.text}` in {found.function or found.module}." if found else lead

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from crashtriage.isa.tables import Extension, extensions, family_of
-from crashtriage.model import Confidence, Crash, Evidence, Frame
+from crashtriage.isa.tables import OLDEST_CPUS, Extension, extensions, family_of
+from crashtriage.model import Confidence, Crash, Evidence, Frame, Instruction
+from crashtriage.model.instructions import Suspicion
 from crashtriage.model.verdicts import Step
-from crashtriage.names import words_in
+from crashtriage.names import bare_name, words_in
 from crashtriage.rules import phrases, questions
 from crashtriage.rules.finding import Finding
 
@@ -30,12 +31,17 @@ _INTRINSICS = {
 _VECTOR_TYPE = r"\b(?P<element>char|short|int|float|long|double) __vector\((?P<count>\d{1,3})\)|\b__m(?P<bits>256|512)"
 _ELEMENT_BYTES = {"char": 1, "short": 2, "int": 4, "float": 4, "long": 8, "double": 8}
 _X86_VECTOR_BITS = {512: "avx512f", 256: "avx"}
-_OLDEST_CPUS = {"arm": "armv7-a", "x86": "x86-64", "x86_64": "x86-64"}
+_LONGEST_WAY = 6
 
 
 def by_instruction(crash: Crash) -> Iterator[Finding]:
     instruction = crash.instruction
-    if not instruction or not instruction.extension or not questions.is_real_illegal_instruction(crash):
+    if (
+        not instruction
+        or not instruction.extension
+        or crash.suspicion
+        or not questions.is_real_illegal_instruction(crash)
+    ):
         return
     cpu, frame = crash.cpu, crash.faulting_frame
     # An emulator's report has the host's architecture, and its translator's log line the guest's instruction.
@@ -72,8 +78,51 @@ def by_instruction(crash: Crash) -> Iterator[Finding]:
         yield Finding("isa-mismatch", "likely", f"{claim}; {doubt}.", evidence, steps)
 
 
+def by_suspect(crash: Crash) -> Iterator[Finding]:
+    """The report shows no instruction, but one in the user's libraries stands out. Nothing proves that it ran."""
+    suspicion, cpu = crash.suspicion, crash.cpu
+    if not suspicion or not (suspect := crash.candidates[0]).extension:
+        return
+    extension = extensions(family_of(crash.arch) or "x86")[suspect.extension]
+    is_lacked = cpu is not None and cpu.supports(extension.name) is False
+    place = f"{bare_name(suspect.function)} ({suspect.module})" if suspect.function else suspect.module
+    does = {"page-offset": "runs", "function": "has", "start-up": "runs" if suspicion.is_exact else "can run"}
+    summary = (
+        f"{place} {does[suspicion.basis]} {suspect.mnemonic}{' as it starts' if suspicion.way else ''}, which needs "
+    )
+    summary += f"{_needed(extension)}; " + (f"{cpu.name} lacks it." if cpu and is_lacked else "this CPU may lack it.")
+    evidence = [Evidence(_suspect_text(crash, suspicion, suspect))]
+    if way := suspicion.way:
+        shown = way if len(way) <= _LONGEST_WAY else [*way[:2], "...", *way[3 - _LONGEST_WAY :]]
+        evidence.append(Evidence(f"no check of the CPU lies on the way to it: {' > '.join(map(bare_name, shown))}"))
+    if cpu and is_lacked:
+        evidence.append(Evidence(f"{cpu.name} lacks {extension.name}", cpu.report_line))
+    if suspicion.basis == "start-up":
+        is_likely = is_lacked and (suspicion.is_exact or bool(suspicion.is_loading) or len(crash.candidates) > 2)
+    else:
+        is_likely = suspicion.is_exact or is_lacked
+    steps = ["@other-build", *_build_advice(crash, Frame(module=suspect.module), extension), "@instruction"]
+    if re.fullmatch(r"\w[\w.+-]*", suspect.module or ""):
+        steps.insert(3, f"Find the rest with `crashtriage audit {suspect.module} --cpu {_cpu_argument(crash)}`.")
+    steps.insert(3, "@cpu")
+    yield Finding("isa-mismatch", "likely" if is_likely else "possible", summary, evidence, steps)
+
+
+def _suspect_text(crash: Crash, suspicion: Suspicion, suspect: Instruction) -> str:
+    found = f"`{suspect.text}` at {suspect.module}+{suspect.address or 0:#x}"
+    if suspicion.basis == "function":
+        return (
+            f"{found} is the {'only' if suspicion.is_exact else 'first'} newer instruction in the function that crashed"
+        )
+    if suspicion.basis == "start-up":
+        return f"{found} {'runs whenever the library is loaded' if suspicion.is_exact else 'is in start-up code'}"
+    if len(crash.candidates) == 1:
+        return f"{found} is the only instruction at the pc's page offset that can raise SIGILL"
+    return f"{found} is at the pc's page offset, and in start-up code"
+
+
 def by_name(crash: Crash) -> Iterator[Finding]:
-    if not questions.is_real_illegal_instruction(crash) or questions.has_opcode(crash):
+    if not questions.is_real_illegal_instruction(crash) or questions.has_opcode(crash) or crash.suspicion:
         return
     frame = crash.faulting_frame
     if not frame:
@@ -161,4 +210,4 @@ def _cpu_argument(crash: Crash) -> str:
     """A name that --cpu takes: the one that was given, or else the architecture's baseline."""
     if crash.cpu and crash.cpu.report_line is None and " " not in crash.cpu.name:
         return crash.cpu.name
-    return _OLDEST_CPUS.get(crash.arch or "", "armv8-a")
+    return OLDEST_CPUS[family_of(crash.arch) or "arm64"]
