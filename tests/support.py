@@ -127,3 +127,18 @@ def run(*arguments, stdin=b"", **options):
     done.stdout, done.stderr = (output.decode().replace("\r\n", "\n") for output in (done.stdout, done.stderr))
     assert "Traceback" not in done.stderr
     return done
+
+
+def run_that_github_takes(text):
+    (sarif_run,) = json.loads(text)["runs"]
+    rules = sarif_run["tool"]["driver"]["rules"]
+    for rule in rules:
+        assert rule["id"] and rule["help"]["text"]
+        assert all(0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription"))
+    for result in sarif_run["results"]:
+        assert result["ruleId"] in [rule["id"] for rule in rules]
+        assert result["message"]["text"] and result["partialFingerprints"]["primaryLocationLineHash"]
+        place = result["locations"][0]["physicalLocation"]
+        assert place["artifactLocation"]["uri"]
+        assert all(place["region"][key] >= 1 for key in ("startLine", "startColumn", "endLine", "endColumn"))
+    return sarif_run

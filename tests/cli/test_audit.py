@@ -22,7 +22,7 @@ def test_each_way_of_reaching_an_instruction():
             ("dotprod", "guarded"),
             ("rdm", "guarded"),
             ("lse", "guarded"),
-            ("i8mm", "no-guard-seen"),
+            ("i8mm", "at-start"),
             ("id-register", "no-guard-seen"),
         },
     )
@@ -36,7 +36,7 @@ def test_on_x86():
             ("avx2", "guarded"),
             ("bmi2", "guarded"),
             ("xsave", "guarded"),
-            ("avx512f", "no-guard-seen"),
+            ("avx512f", "at-start"),
         },
     )
 
@@ -50,7 +50,7 @@ def test_on_stripped_thumb_code_whose_constants_look_like_instructions():
 
 @pytest.mark.parametrize(("options", "status"), [([], 0), (["--strict"], 3)])
 def test_only_strict_fails_on_code_with_no_guard_seen(options, status):
-    assert run("audit", GUARDS, "--cpu", "cortex-a76", *options).returncode == status
+    assert run("audit", GUARDS, "--cpu", "neoverse-v1", *options).returncode == status
 
 
 def test_an_apk_is_audited_for_the_abis_that_the_cpu_runs(tmp_path):
@@ -61,10 +61,11 @@ def test_an_apk_is_audited_for_the_abis_that_the_cpu_runs(tmp_path):
     assert [library["arch"] for library in checked(done.stdout)["libraries"]] == ["arm64", "arm"]
 
 
-def test_the_text_view_names_the_function():
-    lines = run("audit", GUARDS, "--cpu", "cortex-a53").stdout.splitlines()
+def test_the_text_view_leads_with_what_fails_and_the_way_to_it():
+    lines = run("audit", BINARIES / "arm64", "--cpu", "cortex-a53").stdout.splitlines()
     assert lines[0].startswith("FAIL")
-    assert lines[3].endswith("fadd h0, h0, h1  in convert_scale")
+    assert "fadd h0, h0, h1  in convert_scale" in lines[2]
+    assert lines[4] == "    path: constructor set_up > convert_scale"
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,7 @@ import crashtriage
 from crashtriage.binaries.breakpad.image import BreakpadImage
 from crashtriage.binaries.elf.file import DAMAGE, Elf
 from crashtriage.binaries.elf.image import ElfImage
-from crashtriage.gate.auditor import audit_path
-from crashtriage.isa.cpus import machine_named
+from crashtriage.gate.auditor import Auditor
 from crashtriage.model.registers import REGISTER_FILES
 from crashtriage.output import json_view, markdown_view, sarif_view, terminal, text_view
 from crashtriage.symbols.local_files import LocalFiles
@@ -30,7 +29,7 @@ REPORTS = [
     FIXTURES / "reports" / f"{name}.txt"
     for name in ("arm64-dotprod", "arm-unchecked-malloc", "x86_64-unchecked-malloc", "gdb-stripped")
 ]
-OLD_CORES = machine_named("cortex-a53") | machine_named("cortex-a9") | machine_named("core2")
+OLD_CORES = Auditor(cpus=["cortex-a53", "cortex-a9", "core2"], page_size="16k", emulate=True)
 _SEEDS = {
     "text": "re*/*.*", "elf": "binaries/*/*", "dwarf": "binaries/dwarf/*-*-*", "core": "dumps/*/[en]*.core.xz",
     "minidump": "dumps/*/*.dmp.xz", "breakpad": "dumps/symbols/*", "split": "split/*",
@@ -97,7 +96,10 @@ def elf(data):
         for report in REPORTS:
             list(analyzer.text(report.read_text().replace("(BuildId:", "(")))
         list(analyzer.text("Fatal signal 4 (SIGILL), code 1, fault addr 0x7a00000760 in tid 7 (a)"))
-        return list(audit_path(str(Path(folder, "libocr.so")), OLD_CORES, raise_our_faults, lambda text: None))
+        audit = OLD_CORES.audit([str(Path(folder, "libocr.so"))])
+        for error in audit.errors:
+            raise_our_faults(error)
+        return audit.libraries
 
 
 def dwarf(data):

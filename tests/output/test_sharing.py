@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 from markdown_it import MarkdownIt
-from support import BINARIES, ROOT, crash_in, fixture, run, tombstone
+from support import BINARIES, ROOT, crash_in, fixture, run, run_that_github_takes, tombstone
 
 from crashtriage.model import Evidence, Frame, Notice, Source, Stack, Verdict
-from crashtriage.output import json_view, markdown_view, sarif_view
+from crashtriage.output import json_view, markdown_view, sarif, sarif_view
 from crashtriage.rules.catalogue import causes
 
 ABORT = "6 (SIGABRT), code -1 (SI_QUEUE), fault addr --------"
@@ -201,21 +201,6 @@ def test_each_crash_is_given_before_the_next_is_read():
     assert "### More crashes" in "".join(written)
 
 
-def run_that_github_takes(text):
-    (sarif_run,) = json.loads(text)["runs"]
-    rules = sarif_run["tool"]["driver"]["rules"]
-    for rule in rules:
-        assert rule["id"] and rule["help"]["text"]
-        assert all(0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription"))
-    for result in sarif_run["results"]:
-        assert result["ruleId"] in [rule["id"] for rule in rules]
-        assert result["message"]["text"] and result["partialFingerprints"]["primaryLocationLineHash"]
-        place = result["locations"][0]["physicalLocation"]
-        assert place["artifactLocation"]["uri"]
-        assert all(place["region"][key] >= 1 for key in ("startLine", "startColumn", "endLine", "endColumn"))
-    return sarif_run
-
-
 def test_sarif_has_what_github_requires():
     sarif_run = run_that_github_takes(run("analyze", "-f", "sarif", ROOT / "fixtures" / "reports").stdout)
     assert len(sarif_run["results"]) > 40
@@ -242,7 +227,7 @@ def test_an_alert_outlasts_a_new_log_and_an_edit():
 
 
 def test_sarif_past_the_limit_keeps_the_commonest_bugs_and_counts_the_rest(monkeypatch):
-    monkeypatch.setattr(sarif_view, "_MOST_RESULTS", 30)
+    monkeypatch.setattr(sarif, "MOST_RESULTS", 30)
     crash = crash_in(report_with("x"))
     crashes = [distinct(crash, number) for number in range(200)] + [crash] * 50
     sarif_run = run_that_github_takes(sarif_view.document(crashes, []))

@@ -18,8 +18,7 @@ from crashtriage.binaries.disk import DiskFile
 from crashtriage.binaries.elf.file import Elf
 from crashtriage.binaries.files import BinaryFile
 from crashtriage.binaries.window import Window
-from crashtriage.gate.auditor import audit_path
-from crashtriage.isa.cpus import machine_named
+from crashtriage.gate.auditor import Auditor
 from crashtriage.symbols import listing
 
 OLD = (BINARIES / "arm64" / "libocr.so").read_bytes()
@@ -161,7 +160,9 @@ def test_a_library_that_is_rebuilt_during_its_audit_is_audited_again(tmp_path, s
     path, errors = tmp_path / "lib.so", []
 
     def audits():
-        return list(audit_path(str(path), machine_named(cpu), errors.append, lambda text: None))
+        audit = Auditor(cpus=[cpu]).audit([str(path)])
+        errors.extend(audit.errors)
+        return audit.libraries
 
     write(path, new)
     expected = audits()
@@ -179,10 +180,10 @@ def test_a_library_that_is_rebuilt_during_its_audit_is_audited_again(tmp_path, s
 
 def test_a_log_that_grows_in_an_audited_folder_is_no_error(tmp_path, monkeypatch):
     write(tmp_path / "libocr.so", OLD)
-    log, errors, has_changed = write(tmp_path / "build.log", b"linking\n"), [], DiskFile.has_changed
+    log, has_changed = write(tmp_path / "build.log", b"linking\n"), DiskFile.has_changed
     monkeypatch.setattr(DiskFile, "has_changed", lambda disk: write(log, log.read_bytes() + b".") and has_changed(disk))
-    audits = list(audit_path(str(tmp_path), machine_named("cortex-a53"), errors.append, lambda text: None))
-    assert (len(audits), errors) == (1, [])
+    audit = Auditor(cpus=["cortex-a53"]).audit([str(tmp_path)])
+    assert (len(audit.libraries), audit.errors) == (1, [])
 
 
 def test_a_window_gives_what_bytes_would(tmp_path, small_blocks):
@@ -225,7 +226,7 @@ def test_more_libraries_than_descriptors(tmp_path, suffix):
 
 
 def test_a_library_that_never_stops_changing_fails_its_audit(tmp_path, small_blocks, monkeypatch):
-    path, errors, read = write(tmp_path / "libocr.so", OLD), [], DiskFile.read
+    path, read = write(tmp_path / "libocr.so", OLD), DiskFile.read
 
     def read_after_a_change(disk, offset, size):
         if offset:
@@ -233,8 +234,9 @@ def test_a_library_that_never_stops_changing_fails_its_audit(tmp_path, small_blo
         return read(disk, offset, size)
 
     monkeypatch.setattr(DiskFile, "read", read_after_a_change)
-    assert list(audit_path(str(path), machine_named("cortex-a53"), errors.append, lambda text: None)) == []
-    assert [str(error) for error in errors] == [f"{path}: the file changed while it was being read"]
+    audit = Auditor(cpus=["cortex-a53"]).audit([str(path)])
+    assert audit.libraries == []
+    assert [str(error) for error in audit.errors] == [f"{path}: the file changed while it was being read"]
 
 
 def test_symbolize_follows_a_rebuild(tmp_path, no_timely_listing):

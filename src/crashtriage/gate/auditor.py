@@ -73,6 +73,7 @@ class Auditor:
             failures = {disk.path: disk.failure for disk in package.disks if disk.failure}
             found += [(source, library) for source, library in results if source.path not in failures]
             audit.errors += [InputError(path, failure) for path, failure in failures.items()] or package.errors
+            audit.warnings += package.warnings
             accounted_for.update(package.accounted_for, *(each.given for each in group if each.path in failures))
         order = {source.path: index for index, source in enumerate(sources)}
         found.sort(key=lambda pair: order[pair[0].path])

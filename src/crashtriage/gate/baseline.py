@@ -89,7 +89,6 @@ def _match(findings: list[UnsupportedCode], accepted: list[_Held]) -> None:
     likenesses: list[Callable[[_Held], Hashable]] = [
         lambda held: (held.extension, held.mnemonic, held.size),
         lambda held: (held.extension, held.mnemonic),
-        lambda held: (held.extension, held.size),
     ]
     for likeness in likenesses:
         alike = defaultdict(list)

@@ -1,5 +1,6 @@
 """Which functions of a library call which. A function is known by its start, and a tail call counts as a call."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,10 @@ from crashtriage.isa.operation import Flow
 # The start of a function of this library, or the name of one that it imports.
 Callee = int | str
 
-_X86_CALL_BYTES = 5
+# Four bytes on each side of a start. Before it: bx lr, a nop, pop with pc, or pop.w with pc. Or after it: push with lr.
+_between_thumb_functions = re.compile(
+    rb"(?s)..(?:\x70\x47|\x00\xbf|.\xbd)|\xbd\xe8.[\x80-\x9f]|....(?:.\xb5|\x2d\xe9.[\x40-\x5f])"
+)
 
 
 class CallGraph:
@@ -43,9 +47,12 @@ class CallGraph:
             if targets[index] not in function and (callee := self.callee_at(targets[index])) is not None:
                 yield sites[index], callee
 
-    def callee_of(self, flow: Flow) -> Callee | None:
+    def callee_of(self, site: int, flow: Flow) -> Callee | None:
         target = flow.slot if flow.target is None else code_address(self._image, flow.target)
-        return None if target is None else self.callee_at(target)
+        if target is None:
+            # The scan knows where a linker's thunk leads, which jumps through a register.
+            return next((callee for _, callee in self.calls_in(range(site, site + 1))), None)
+        return self.callee_at(target)
 
     def callee_at(self, target: int) -> Callee | None:
         """For a branch's target or slot. None for one that is chosen at run time, and for the middle of a function."""
@@ -93,11 +100,11 @@ class CallGraph:
 
     def _cut_gaps_into_functions(self) -> None:
         """Where no table describes the code, a function begins wherever one is called, or jumped to from another."""
-        layout, called = self._layout, self._scan.called
-        if self._image.arch == "x86":
-            # 32-bit code calls its own next instruction, to learn its address.
-            branches = zip(self._scan.branch_sites, self._scan.branch_targets, strict=True)
-            called = called - {target for site, target in branches if target == site + _X86_CALL_BYTES}
-        layout.add_starts([*called, *layout.entries])
-        if self._image.arch != "arm":  # There the scan has short jumps too, and data that reads as one.
-            layout.add_starts([each for _, targets in self._targets_by_function(layout.gaps()) for each in targets])
+        layout = self._layout
+        layout.add_starts([*self._scan.called, *layout.entries])
+        jumped_to = [target for _, targets in self._targets_by_function(layout.gaps()) for target in targets]
+        # Among 32-bit ARM code lie constants, some of which read as jumps.
+        layout.add_starts(filter(self._may_begin_thumb_function, jumped_to) if self._image.arch == "arm" else jumped_to)
+
+    def _may_begin_thumb_function(self, address: int) -> bool:
+        return _between_thumb_functions.match(self._image.read(address - 4, 8)) is not None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from crashtriage.gate.layout import Layout
 from crashtriage.gate.references import addresses_taken_in
 from crashtriage.isa.calls import code_address
+from crashtriage.isa.uses import references_in
 
 _module_init = re.compile(r"JNI_OnLoad|PyInitU?_\w+|(?:napi|node)_register_module_v\d+")
 # In words: where a PyModuleDef has its name and its slots.
@@ -15,7 +16,7 @@ _PY_MOD_CREATE, _PY_MOD_EXEC, _MOST_SLOTS = 1, 2, 8
 _NODE_REGISTRARS = ("napi_module_register", "node_module_register")
 _NODE_INITS = range(2, 6)
 _LARGEST_VERSION = 1000
-_LONGEST_REGISTRATION, _LONGEST_STARTER = 64, 256
+_LONGEST_REGISTRATION, _LONGEST_ENTRY_POINT, _LONGEST_RUST_MAIN = 64, 72, 80
 
 
 class Entry(NamedTuple):
@@ -93,10 +94,18 @@ def _registered_node_inits(layout: Layout) -> list[int]:
 
 def _mains(layout: Layout, entry_point: int) -> list[int]:
     """The entry point hands `main` to the C library, and a Rust program's `main` hands the real one to its runtime."""
-    found = [entry_point, *(symbol.address for symbol in layout.image.symbols() if symbol.name == "main")]
-    for starter in found:
-        if len(layout.function_at(starter)) <= _LONGEST_STARTER and len(found) < 16:
-            taken = [address for address in _addresses_in(layout, starter) if layout.holds(address)]
-            is_entry = starter == entry_point
-            found += [address for address in taken if address not in found and (is_entry or len(taken) == 1)]
-    return found
+    image, start = layout.image, code_address(layout.image, entry_point)
+    # With no unwind entry, its piece runs on into the functions behind it.
+    starter = range(start, min(layout.function_at(start).stop, start + _LONGEST_ENTRY_POINT))
+    handed = sorted(address for address in addresses_taken_in(layout, starter) if layout.holds(address))
+    # On AArch64, glibc hands over a jump to `main` that lies within the entry point's own code.
+    jumps = (
+        each for address in handed if address in starter for each in references_in(image, range(address, address + 8))
+    )
+    mains = [address for address in handed if address not in starter] + [each.target for each in jumps if each.is_call]
+    mains += [symbol.address + symbol.is_thumb for symbol in image.symbols() if symbol.name == "main"]
+    for main in list(mains):
+        if len(layout.function_at(main)) <= _LONGEST_RUST_MAIN:
+            taken = [address for address in _addresses_in(layout, main) if layout.holds(address)]
+            mains += taken if len(taken) == 1 else []
+    return list(dict.fromkeys([entry_point, *mains]))

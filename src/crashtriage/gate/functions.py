@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Mapping
 from functools import cached_property, reduce
+from itertools import pairwise
 
 from crashtriage.gate.calls import Callee, CallGraph
 from crashtriage.gate.layout import Layout
@@ -10,7 +11,7 @@ from crashtriage.isa.flow.graph import Graph
 
 # Stands among the successors for a return to the caller.
 EXIT = -1
-_MOST_BYTES = 1 << 18
+_MOST_BYTES, _MOST_DECODINGS = 1 << 18, 3
 
 
 class Function:
@@ -23,7 +24,7 @@ class Function:
         self._bounds = range(start, min(layout.function_at(start).stop, start + _MOST_BYTES))
         self._calls = calls
         self._returns = returns
-        self.graph = Graph(layout.image, layout.decoder_at(start), [self._bounds])
+        self.graph = _decoded(layout, self._bounds)
         # By site, what it calls or leaves for.
         self.callees: dict[int, Callee] = {}
         # Of the instructions that can be reached from the start, which can run next after each.
@@ -92,7 +93,7 @@ class Function:
         is_inside = flow.target is not None and code_address(self._image, flow.target) in self._bounds
         if is_inside:
             return following
-        callee = self._calls.callee_of(flow)
+        callee = self._calls.callee_of(site, flow)
         if callee is not None:
             self.callees[site] = callee
         if flow.is_call:
@@ -108,6 +109,21 @@ class Function:
     def _may_begin_other_code(self, site: int) -> bool:
         """What follows a call that never returns is padding, or is there because something else leads to it."""
         return len(self.graph.predecessors[site]) > 1 or self.graph.operations[site].is_padding()
+
+
+def _decoded(layout: Layout, code: range) -> Graph:
+    """Code that jumps over data throws decoding out of step, so it is begun anew at the target of such a jump."""
+    cuts, decoder = {code.start, code.stop}, layout.decoder_at(code.start)
+    for _ in range(_MOST_DECODINGS):
+        graph = Graph(layout.image, decoder, [range(*ends) for ends in pairwise(sorted(cuts))])
+        flows = (graph.flows[site] for site in graph.reached)
+        targets = {
+            code_address(layout.image, flow.target) for flow in flows if flow.is_jump and flow.target is not None
+        }
+        if not (missed := {target for target in targets if target in code and target not in graph.operations} - cuts):
+            break
+        cuts |= missed
+    return graph
 
 
 def reached_from(start: int, successors: Mapping[int, list[int]], stops: Container[int] = ()) -> set[int]:

@@ -1,6 +1,7 @@
 """Finds the libraries to audit, and sorts them into packages, within which one library can call another."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -14,6 +15,7 @@ from crashtriage.model import Notice, base_name
 
 # An app bundle keeps copies of its libraries here, with their symbols. They are not shipped.
 _BUNDLED_SYMBOLS = "!BUNDLE-METADATA/"
+_library_name = re.compile(r"\.(?:so|node)(?:\.\d+)*$")
 
 
 @dataclass(slots=True)
@@ -41,6 +43,7 @@ class Package:
     members: list[Member] = field(default_factory=list)
     disks: list[DiskFile] = field(default_factory=list)
     errors: list[InputError] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     # The arguments of which a file was excluded, or could not be read.
     accounted_for: set[str] = field(default_factory=set)
 
@@ -77,16 +80,19 @@ def open_package(sources: list[Source], excluded: Sequence[str]) -> Package:
         disk, notices = DiskFile(source.path), list[Notice]()
         package.disks.append(disk)
         errors_before = len(package.errors)
-        if _is_excluded(source.path, source.other_names, excluded):
+        if _is_excluded(source.path, excluded):
             package.accounted_for.update(source.given)
             continue
         # The members of an archive are all needed at once, so they wait in a temporary file.
         spool, by_content = Spool(), dict[object, Member]()
         for file in binaries_in(disk, notices, is_named=source.path in source.given):
-            if _BUNDLED_SYMBOLS in file.label or not (file.label in source.given or file.is_elf or file.problem):
+            is_binary = file.label in source.given or file.is_elf or file.problem
+            if _BUNDLED_SYMBOLS in file.label or not (is_binary or _library_name.search(file.name)):
                 continue
-            if _is_excluded(file.label, [file.name], excluded):
+            if _is_excluded(file.label, excluded):
                 package.accounted_for.update(source.given)
+            elif not is_binary:
+                package.warnings.append(Notice("not-elf", f"{file.label} is not an ELF file, so it was not checked"))
             elif first := by_content.get(file.zip_identity or file):
                 first.other_names.append(file.name)
             elif not (image := file.unpacked_into(spool).image()):
@@ -101,10 +107,8 @@ def open_package(sources: list[Source], excluded: Sequence[str]) -> Package:
     return package
 
 
-def _is_excluded(label: str, names: list[str], patterns: Sequence[str]) -> bool:
-    """By a name of the file, by its whole path, or by any end of that path, such as the part inside an archive."""
+def _is_excluded(label: str, patterns: Sequence[str]) -> bool:
+    """By its whole path, or by any end of that: its name, or the part inside an archive."""
     path = label.replace(os.sep, "/")
     ends = [path[index + 1 :] for index, character in enumerate(path) if character in "/!"]
-    return any(
-        fnmatchcase(form, pattern.replace(os.sep, "/")) for pattern in patterns for form in (path, *ends, *names)
-    )
+    return any(fnmatchcase(form, pattern.replace(os.sep, "/")) for pattern in patterns for form in (path, *ends))

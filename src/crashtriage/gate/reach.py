@@ -10,6 +10,8 @@ from crashtriage.gate.startup import StartUp
 from crashtriage.gate.subject import Subject
 from crashtriage.model.audits import Guard, Reach
 
+_LONGEST_SEARCHED_GAP = 1 << 14
+
 # Takes, of the addresses that are left, those that it holds. None takes them all.
 _Sieve = tuple[set[int] | None, Reach, Guard | None]
 
@@ -48,8 +50,17 @@ def sorted_by_reach(subject: Subject, start_up: StartUp, emulated: set[int]) -> 
             sieves: list[_Sieve] = [(at_load, "at-load", None), (may_start, "at-start", None)]
             if own_guard:
                 sieves.append((None, "guarded", own_guard))
+            elif not guard and _may_hold_other_kernels(subject, start):
+                sieves.append((set(addresses) - library.function(start).successors.keys(), "guarded", "pointer"))
             sieves.append((unguarded, "guarded" if guard else "no-guard-seen", guard))
             yield from _sifted(Reached(start, extension, addresses, "guarded", "check"), sieves)
+
+
+def _may_hold_other_kernels(subject: Subject, start: int) -> bool:
+    """Where no table describes the code, a function that only a pointer leads to seems a part of the one before it."""
+    layout = subject.library.layout
+    is_short = len(layout.function_at(start)) <= _LONGEST_SEARCHED_GAP
+    return subject.dispatch.may_have_kernels and not layout.is_described(start) and is_short
 
 
 def _sifted(rest: Reached, sieves: list[_Sieve]) -> Iterator[Reached]:

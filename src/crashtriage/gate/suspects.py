@@ -132,6 +132,8 @@ class Suspects:
             return
         found = self._unguarded(crash, images, limits.AUDITED_FOR_CRASH_BYTES)
         starting = [each for each in found if each.reach in STARTING and moment.is_loading is not False]
+        if any(role == "python" for role, _ in crash.stacks):
+            starting = [each for each in starting if _may_run_in_python(each)]
         # Had a start-up instruction been the one, the program would not have come as far as the report shows.
         shown = starting or [each for each in found if each.reach != "at-load" and self._machine]
         crash.candidates = [
@@ -179,6 +181,11 @@ class Suspects:
                 found += _audit([library for library in libraries if library.image.arch == arch], cpu)
             self._audits[key] = found
         return self._audits[key]
+
+
+def _may_run_in_python(found: _Unguarded) -> bool:
+    is_in_program = bool(found.nodes and found.nodes[0][0].image.entry_point())
+    return not is_in_program and (found.entry == "constructor" or found.entry.startswith("PyInit"))
 
 
 def _audit(libraries: list[Library], cpu: Cpu) -> list[_Unguarded]:

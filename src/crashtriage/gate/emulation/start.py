@@ -21,7 +21,7 @@ _LONGEST_CALL = 6
 
 
 def emulate_start(subjects: list[Subject], cpu: Cpu) -> dict[Library, Outcome]:
-    """Only of the libraries that have, or load, something that the CPU lacks."""
+    """Only the libraries that have, or load, something that the CPU lacks are started."""
     by_library = {subject.library: subject for subject in subjects}
     wanted = [
         library
@@ -37,7 +37,7 @@ def emulate_start(subjects: list[Subject], cpu: Cpu) -> dict[Library, Outcome]:
         outcomes |= counted
         if loaded:
             _run_process([by_library[library] for library in loaded], cpu, outcomes, counted)
-    return outcomes
+    return {library: outcomes.get(library, Outcome()) for library in by_library}
 
 
 def _run_process(

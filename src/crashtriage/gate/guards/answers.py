@@ -11,13 +11,15 @@ from crashtriage.gate.functions import EXIT, Function
 from crashtriage.gate.guards import places
 from crashtriage.gate.guards.effects import CONDITION, Effect, effect_of
 from crashtriage.gate.guards.places import ARRAY_BYTES, Places, Values
-from crashtriage.gate.guards.regions import guarded_by
+from crashtriage.gate.guards.regions import guarded_by, stops_program
 from crashtriage.isa.assignments import Cell, Sum
 from crashtriage.isa.conventions import CONVENTIONS
 from crashtriage.isa.operands import Register, registers_in
 from crashtriage.isa.operation import STRAIGHT, Operation
 
 _MOST_PASSES = 4
+# How far into an object its answer is looked for, where nothing gives its size.
+OBJECT_BYTES = 32
 # AT_PLATFORM, and AT_HWCAP to AT_HWCAP4.
 _AUXV_OF_CPU = (15, 16, 26, 29, 30)
 
@@ -30,6 +32,8 @@ class Summary(NamedTuple):
     fills: frozenset[tuple[int, int]] = frozenset()
     # It is getauxval, whose argument says what is asked.
     takes_auxv_key: bool = False
+    # On some CPUs it does not return, so all that follows its call is behind a check.
+    refuses: bool = False
 
 
 class Knowledge(Protocol):
@@ -55,6 +59,7 @@ class Reading:
     # It branches on the answer, or picks a value or an element by it.
     chooses: bool = False
     returns_it: bool = False
+    refuses: bool = False
     fills: set[tuple[int, int]] = field(default_factory=set)
     # The bytes of globals that it stores an answer in, and the addresses by which it reaches them.
     flags: set[int] = field(default_factory=set)
@@ -86,6 +91,7 @@ class _Follower:
         # What was taken for no answer, with its blocks: the addresses loaded, and the sites that set a constant.
         self._found_empty: dict[int, set[int]] = defaultdict(set)
         self._constants_set: dict[int, int] = {}
+        self._returned: set[int | None] = set()
         # The state at the instruction in hand.
         self._answers: set[str] = set()
         self._values: Values = {}
@@ -107,7 +113,11 @@ class _Follower:
                 reading.guarded = guarded_by(function, reading.checks)
             blocks = {self._constants_set.pop(site) for site in reading.guarded.intersection(self._constants_set)}
             blocks.update(*map(self._found_empty.pop, self._places.filled.intersection(self._found_empty)))
+        # A singleton's accessor returns the address of an object that holds the answer.
+        objects = (range(each, each + OBJECT_BYTES) for each in self._returned if each and not places.is_made_up(each))
+        reading.returns_it |= any(map(self._places.holds_answer, objects))
         if reading.checks:
+            reading.refuses = any(stops_program(function, check) for check in reading.checks & function.unconditional)
             reading.chooses = True
             reading.unguarded = function.successors.keys() - reading.guarded
         return reading
@@ -128,7 +138,9 @@ class _Follower:
                 self._step(site := following[0])
             for each in following:
                 if each == EXIT:
-                    self._reading.returns_it |= self._holds_answer(self._graph.operations[site].result_register)
+                    result = self._graph.operations[site].result_register
+                    self._reading.returns_it |= self._holds_answer(result)
+                    self._returned.add(self._values.get(result))
                 elif each not in self._states or not self._answers <= self._states[each][0]:
                     answers, values = self._states.get(each, (set(), self._values))
                     self._states[each] = answers | self._answers, values
@@ -156,8 +168,8 @@ class _Follower:
                 self._call(operation)
 
     def _compute(self, effect: Effect) -> None:
-        assignments, inputs, input_cell, sets_condition, selects, is_query = effect
-        depends = is_query or not self._answers.isdisjoint(inputs)
+        assignments, inputs, input_cell, sets_condition, selects, sets_bits, is_query = effect
+        depends = is_query or not self._answers.isdisjoint(inputs) or (sets_bits and self._is_chosen_constant())
         if depends:
             self._reading.asks |= is_query
             self._reading.chooses |= selects and CONDITION in self._answers
@@ -179,10 +191,13 @@ class _Follower:
         value, is_exact = self._places.address(source, self._values)
         if source.terms or source.loaded or source.product or source.is_address:
             return self._uses_answer(source) or bool(source.loaded and depends), value if is_exact else None
-        # A constant that is set on only some CPUs tells which this one is.
+        return self._is_chosen_constant(), value
+
+    def _is_chosen_constant(self) -> bool:
+        """A constant that is set on only some CPUs tells which this one is."""
         if self._site not in self._reading.guarded:
             self._constants_set[self._site] = self._block
-        return self._site in self._reading.guarded, value
+        return self._site in self._reading.guarded
 
     def _uses_answer(self, value: Sum) -> bool:
         return bool(self._answers) and any(name in self._answers for name, _ in value.terms)
@@ -243,6 +258,8 @@ class _Follower:
             key = self._argument(0)
             is_answer = key is None or places.is_made_up(key) or key in _AUXV_OF_CPU
         reading.asks |= is_answer
+        if summary.refuses:
+            reading.checks.add(self._site)
         passed = {name for name in self._arguments if self._holds_answer(name)}
         if passed and isinstance(callee, int):
             reading.passes.setdefault(callee, set()).update(passed)

@@ -6,9 +6,10 @@ from heapq import heappop, heappush
 
 from crashtriage.binaries.image import Export
 from crashtriage.gate.calls import Callee
-from crashtriage.gate.guards.answers import Reading, Summary, read_answers
+from crashtriage.gate.guards.answers import OBJECT_BYTES, Reading, Summary, read_answers
 from crashtriage.gate.guards.atomics import outline_atomics_functions
 from crashtriage.gate.library import Library
+from crashtriage.integers import align_down
 from crashtriage.isa.calls import code_address
 from crashtriage.isa.conventions import CONVENTIONS
 
@@ -36,6 +37,7 @@ _MOST_CALLERS_WHEN_PASSED = 4
 _MOST_CALLERS_WHEN_FAR = 24
 _LEAST_BUDGET_BYTES, _BUDGET_SHARE = 300_000, 0.002
 _BRIEF_BUDGET_BYTES = 30_000
+_LONGEST_SEARCHED_GAP = 2048
 _CHUNK_BYTES = 4 << 20
 
 
@@ -71,6 +73,7 @@ class Checks:
             _, _, start = heappop(self._pending)
             if start not in self._readings:
                 self._learn_from(start, self._read(start))
+                self._make_aware(self._hidden_behind(start), self.aware[start])
         # Whether the library goes by the CPU anywhere, outline atomics aside.
         self.asks = self._has_flags_of_others or any(reading.asks for reading in self._readings.values())
         self._budget = self._budget_for_arguments
@@ -122,6 +125,14 @@ class Checks:
         self._readings[start] = read_answers(self._image, function, self, self._given.get(start, set()))
         return self._readings[start]
 
+    def _hidden_behind(self, start: int) -> list[int]:
+        """Where no table describes the code, a function that only a pointer leads to seems a part of the one before."""
+        if self._layout.is_described(start) or len(self._layout.function_at(start)) > _LONGEST_SEARCHED_GAP:
+            return []
+        function = self._library.function(start)
+        unreached = (each for site, each in function.graph.operations.items() if site not in function.successors)
+        return [each.address for each in unreached if not each.is_padding()][:1]
+
     def _make_aware(self, starts: set[int] | list[int], steps: int) -> None:
         for start in set(starts) - self._outline_atomics if steps <= _MOST_STEPS else ():
             self.aware[start] = steps_here = min(steps, self.aware.get(start, steps))
@@ -137,7 +148,12 @@ class Checks:
             start
         )
         if steps <= _STEPS_THROUGH_ANY + 2 or not is_common:
-            self._summarize(start, Summary(known.returns_it or reading.returns_it, known.fills | reading.fills), steps)
+            # In a longer function, a branch to an abort is more often an assertion that the answer has strayed into.
+            refuses = known.refuses or (
+                reading.refuses and len(self._layout.function_at(start)) <= _SHORT_FUNCTION_BYTES
+            )
+            learnt = Summary(known.returns_it or reading.returns_it, known.fills | reading.fills, refuses=refuses)
+            self._summarize(start, learnt, steps)
         if not reading.flags <= self.flags:
             self.flags |= reading.flags
             self._make_aware(self._users_of(reading.flag_bases, reading.flags) - {start}, steps)
@@ -148,7 +164,8 @@ class Checks:
                 self._make_aware([callee], steps)
 
     def _users_of(self, bases: set[int], flags: set[int]) -> set[int]:
-        return self._library.references.functions_using(bases, flags)
+        objects = {align_down(flag, 4) - back for flag in flags for back in range(0, OBJECT_BYTES, 4)}
+        return self._library.references.functions_using(bases, flags | objects)
 
     def _summarize(self, callee: Callee, summary: Summary, steps: int) -> None:
         if summary != self._summaries.get(callee, Summary()):

@@ -8,6 +8,7 @@ from crashtriage.gate.layout import Layout
 from crashtriage.gate.scan.result import Progress, Scan
 from crashtriage.integers import align_down, align_up
 from crashtriage.isa.arm.decoder import Arm
+from crashtriage.isa.arm.references import thumb_references
 from crashtriage.isa.decoder import Needs
 from crashtriage.isa.operands import Register
 from crashtriage.isa.operation import Operation
@@ -15,6 +16,7 @@ from crashtriage.isa.operation import Operation
 _PIECES_BETWEEN_REPORTS = 256
 # Constants decode as instructions, but seldom this many in a row.
 _NEIGHBOURS = 8
+_THUNK_BYTES = 10
 _UNDECODED_SHARE_OF_DATA = 0.03
 _JUMP_TABLE_ENTRY_BYTES = {"tbb": 1, "tbh": 2}
 
@@ -27,6 +29,7 @@ class _Decoded(NamedTuple):
     target: int | None
     origin_alignment: int
     is_call: bool
+    is_bx_ip: bool
     # The constant that it loads or points to, counted from the pc.
     literal: range
     # The size of the entries of a jump table that follows it.
@@ -50,6 +53,8 @@ def _scan_piece(layout: Layout, found: Scan, start: int, end: int) -> None:
         if decoded.target is not None:
             target = align_down(address, decoded.origin_alignment) + decoded.target
             found.add_branch(address, target % (1 << 32), is_call=decoded.is_call)
+        elif decoded.is_bx_ip and (target_of_thunk := _target_of_thunk(layout, address)):
+            found.add_branch(address, target_of_thunk, is_call=False)
         elif decoded.needs.extensions:
             near = run[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS]
             is_among_data = any(other.needs.kind in ("undecoded", "system") for _, other in near)
@@ -57,6 +62,13 @@ def _scan_piece(layout: Layout, found: Scan, start: int, end: int) -> None:
                 found.add_instruction(address, decoded.needs)
     if sum(decoded.needs.kind == "undecoded" for _, decoded in run) > max(len(run) * _UNDECODED_SHARE_OF_DATA, 8):
         found.unread_bytes += end - start
+
+
+def _target_of_thunk(layout: Layout, jump: int) -> int | None:
+    """Thumb code can jump to A32 code only through a register. So a linker puts movw, movt and add before `bx ip`."""
+    start = jump - _THUNK_BYTES
+    computed = thumb_references(layout.image.read(start, _THUNK_BYTES), start, lambda address: 0)
+    return next((each.target & ~1 for each in computed if not each.is_call), None)
 
 
 def _instructions(layout: Layout, decoder: Arm, start: int, end: int) -> Iterator[tuple[int, _Decoded]]:
@@ -87,7 +99,7 @@ def _decoded(decoder: Arm, code: bytes) -> _Decoded:
     text, size, needs = decoder.decode(code, 0)
     operation = decoder.operation_class(text, 0, size)
     mnemonic = operation.mnemonic
-    target = operation.flow().target if mnemonic.startswith("bl") or mnemonic in ("b", "b.w") else None
+    target = operation.flow().target if mnemonic.startswith("b") else None
     # The test on the text spares nearly every instruction its parsing.
     is_pc_relative = "[pc" in text or mnemonic.startswith("adr")
     return _Decoded(
@@ -95,6 +107,7 @@ def _decoded(decoder: Arm, code: bytes) -> _Decoded:
         target=None if target is None else target & ~1,
         origin_alignment=4 if mnemonic.startswith("blx") else 1,
         is_call=mnemonic in ("bl", "blx"),
+        is_bx_ip=text in ("bx ip", "bx r12") and decoder.is_thumb,
         literal=_literal(operation) if is_pc_relative else range(0),
         table_entry_bytes=_JUMP_TABLE_ENTRY_BYTES.get(mnemonic[:3]) if is_pc_relative else None,
     )

@@ -1,6 +1,7 @@
 """What a scan finds."""
 
 from array import array
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from sys import intern
@@ -44,6 +45,17 @@ class Scan:
             self.called.add(target)
         self.branch_sites.append(site)
         self.branch_targets.append(target)
+
+    def add_branches(self, branches: list[tuple[int, int]]) -> None:
+        """Each is a site and a target, anywhere among the others."""
+        sites, targets = _addresses(), _addresses()
+        done = 0
+        for site, target in sorted(branches):
+            place = bisect_left(self.branch_sites, site, done)
+            sites += self.branch_sites[done:place] + array("q", [site])
+            targets += self.branch_targets[done:place] + array("q", [target])
+            done = place
+        self.branch_sites, self.branch_targets = sites + self.branch_sites[done:], targets + self.branch_targets[done:]
 
     def extend(self, later: "Scan") -> None:
         self.addresses += later.addresses

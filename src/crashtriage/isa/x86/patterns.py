@@ -33,16 +33,19 @@ def _either(*patterns: bytes) -> bytes:
 
 _MODRM = _modrm()
 _ARITHMETIC = "00-03 08-0b 10-13 18-1b 20-23 28-2b 30-33 38-3b"
+_BRANCH = b"(?:[\xe8\xe9]|\xff[\x15\x25])...."
+# Linkers leave these as padding where they have rewritten a call.
+_IDLE_PREFIXES = b"(?:\x67|\xf2|\x66{1,2}\x48)(?=%b)" % _BRANCH
 _LONG_CONDITIONAL_JUMP = _one_of("80-8f") + b"...."
 # After 0F: what the first Pentium has, and the no-ops.
 _OLDEST_TWO_BYTE = [
-    _one_of("18 1e 1f 90-9f a3 a5 ab ad af-b1 b3 b6 b7 bb-c1") + _MODRM,
+    _one_of("1e 1f 90-9f a3 a5 ab ad af-b1 b3 b6 b7 bb-c1") + _MODRM,
     _one_of("05 0b 31 c8-cf"),
     _one_of("a4 ac ba") + _MODRM + b".",
 ]
 # After 0F: cmov, MMX, SSE and SSE2. With the prefix F2 or F3, two of their opcodes are SSE3's and one is SSE4A's.
 _ASSUMED_TWO_BYTE = [
-    _one_of("10 11 13-15 17 28-2a 2c-2f 40-4f 50-6f 74-76 7e 7f c3 d1-ef f1-fe") + _MODRM,
+    _one_of("10 11 13-15 17 18 28-2a 2c-2f 40-4f 50-6f 74-76 7e 7f c3 d1-ef f1-fe") + _MODRM,
     _one_of("70-73 c2 c4-c6") + _MODRM + b".",
 ]
 _UNLESS_REPEATED = _one_of("12 16 2b") + _MODRM
@@ -78,7 +81,7 @@ def _usual(bits: int, has_assumed: bool) -> bytes:
     is_usual = (
         b"[\x2e\x3e\x64-\x67\xf0\xf2\xf3]*+"
         + rex
-        + _either(b"[^\x0f\x62\xc4\xc5\xd8-\xdf]", b"\x0f" + _either(*two_byte))
+        + _either(b"(?![\xc6\xc7]\xf8)[^\x0f\x62\xc4\xc5\xd8-\xdf]", b"\x0f" + _either(*two_byte))
     )
     narrow_rex = b"[\x40-\x47]?+(?![\x40-\x4f])" if bits == 64 else b""
     return _either(
@@ -118,15 +121,19 @@ def _unusual(bits: int) -> bytes:
     )
 
 
+def up_to_jump(bits: int, has_assumed: bool) -> bytes:
+    """Instructions up to the next short or conditional jump, which is the group. `tokens` passes over those."""
+    jump = _one_of("70-7f eb") + b".|\x0f" + _LONG_CONDITIONAL_JUMP
+    others = _either(_usual(bits, has_assumed), _BRANCH, _IDLE_PREFIXES, _unusual(bits))
+    return b"(?s)(?:(?!%b)%b|(?!))*+(%b)" % (jump, others, jump)
+
+
 def tokens(bits: int, has_assumed: bool) -> bytes:
     """Has two groups: a run of instructions that need nothing and go nowhere far, and the instruction after them.
 
     That is a call, a long jump or an unusual instruction; one byte where it is none of these; or empty at the end.
     `has_assumed` lets the run hold cmov, MMX, SSE and SSE2.
     """
-    branch = b"(?:[\xe8\xe9]|\xff[\x15\x25])...."
-    # Linkers leave these as padding where they have rewritten a call.
-    idle_prefixes = b"(?:\x67|\xf2|\x66{1,2}\x48)(?=%b)" % branch
     # Before Python 3.11.5, a possessive repeat loses its place unless its last alternative fails at once.
-    run = b"(?:%b|%b|(?!))*+" % (_usual(bits, has_assumed), idle_prefixes)
-    return b"(?s)(%b)(%b|%b|.|)" % (run, branch, _unusual(bits))
+    run = b"(?:%b|%b|(?!))*+" % (_usual(bits, has_assumed), _IDLE_PREFIXES)
+    return b"(?s)(%b)(%b|%b|.|)" % (run, _BRANCH, _unusual(bits))

@@ -9,7 +9,7 @@ from crashtriage.isa.references import Reference
 _lea_from_rip = re.compile(rb"(?s)[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](?=(?P<distance>....))")
 _call = re.compile(rb"(?s)(?:[\xe8\xe9]|\xff[\x15\x25])(?=(?P<distance>...[\x00-\x07\xf8-\xff]))")
 _branch = re.compile(rb"(?s)\x0f[\x80-\x8f](?=(?P<distance>....))")
-_move_constant = re.compile(rb"(?s)\x41?[\xb8-\xbf](?=(?P<address>..[^\x00][\x00-\x0f]))")
+_move_constant = re.compile(rb"(?s)(?:\x41?[\xb8-\xbf]|\x48\xc7[\xc0-\xc7])(?=(?P<address>..[^\x00][\x00-\x0f]))")
 # The numbers of rdi, rsi, rdx, rcx, r8 and r9.
 _ARGUMENTS = {7: 0, 6: 1, 2: 2, 1: 3, 8: 4, 9: 5}
 

@@ -12,8 +12,10 @@ _NO_FINDINGS = '"findings": []'
 
 
 def pieces(audit: Audit) -> Iterator[str]:
-    outline = replace(audit, libraries=[replace(library, findings=[]) for library in audit.libraries])
-    first, *rests = json.dumps(AUDIT.write(outline), indent=2).split(_NO_FINDINGS)
+    outline = AUDIT.write(replace(audit, libraries=[replace(library, findings=[]) for library in audit.libraries]))
+    for written, library in zip(outline["libraries"], audit.libraries, strict=True):
+        written["fails"] = library.fails
+    first, *rests = json.dumps(outline, indent=2).split(_NO_FINDINGS)
     yield first
     for library, rest in zip(audit.libraries, rests, strict=True):
         yield '"findings": ['

@@ -51,7 +51,7 @@ def _least_sure(library: AuditedLibrary) -> tuple[bool, int]:
 
 def _title(console: Console, library: AuditedLibrary, note: str = "") -> None:
     result = ("FAIL ", "bold red") if library.fails else ("pass ", "bold green")
-    cpus = f" on {' and '.join(library.cpus)}" if library.cpus else ", instructions not checked"
+    cpus = f" on {', '.join(library.cpus)}" if library.cpus else ", instructions not checked"
     line = styled(result, (library.path, "bold"), f" ({library.arch}){cpus}", (note and f": {note}", "dim"))
     console.print(line, soft_wrap=True)
 

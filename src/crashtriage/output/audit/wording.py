@@ -85,6 +85,7 @@ def other_findings_text(library: AuditedLibrary) -> str:
         if not finding.fails:
             is_accepted = finding.in_baseline and finding.reach != "guarded"
             label = "in the baseline" if is_accepted else finding.reach.replace("no-guard-seen", "with no guard seen")
+            label = "in this variant for newer CPUs" if finding.guard == "variant" else label
             counts[label] += len(finding.addresses)
     parts = [f"{count:,} {label}" for label, count in counts.items()]
     texts = [f"newer instructions: {', '.join(parts)}"] if parts else []
@@ -108,11 +109,13 @@ def coverage_texts(audit: Audit) -> list[str]:
         # Rounded down, so that 100% means all.
         share = 1000 * sum(each.read_bytes for each in covered) // total / 10
         size = f"{total / 1e6:.1f} MB" if total >= 1e6 else f"{total / 1e3:.1f} KB"
-        cpus = " and ".join(dict.fromkeys(cpu for library in audit.libraries for cpu in library.cpus))
+        cpus = ", ".join(dict.fromkeys(cpu for library in audit.libraries for cpu in library.cpus))
         texts.append(f"Read {share:g}% of {size} of code, for {cpus}.")
     if started := sum(each.emulated or 0 for each in covered):
         ended = sum(each.emulated_to_end or 0 for each in covered)
         texts.append(f"Emulated {counted(started, 'start-up function')}, {ended:,} to the end.")
+    elif any(each.emulated == 0 for each in covered):
+        texts.append("No start-up code needed emulating.")
     for arch, paths in audit.unchecked:
         texts.append(f"No --cpu for {arch}: instructions not checked in {counted(len(paths), 'library', 'libraries')}.")
     return texts
