@@ -89,3 +89,14 @@ def test_an_addons_init_is_no_suspect_while_python_imports(builds):
     addon = builds / "arm64/gcc-O0/dies_in_an_addon"
     assert crash_in(SHELL, symbols=addon, cpu=CPU).verdict.cause == "isa-mismatch"
     assert crash_in(PYTHON.format(IMPORTING, "ocr"), symbols=addon, cpu=CPU).verdict.cause == "illegal-instruction"
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"), [("dies_always", "isa-mismatch"), ("lives_by_a_table", "illegal-instruction")]
+)
+def test_a_lone_address_singles_out_only_what_has_no_guard(builds, case, cause):
+    folder = builds / "arm64/gcc-O0" / case
+    address = 0x7A1C040000 + findings_of(audit(folder, cpus=[CPU]))[0].addresses[0]
+    report = f"Fatal signal 4 (SIGILL), code 1 (ILL_ILLOPC), fault addr {address:#x} in tid 7 (a)"
+    crash = crash_in(report, symbols=folder, cpu=CPU)
+    assert (crash.verdict.cause, len(crash.candidates)) == (cause, 1)

@@ -1,6 +1,5 @@
 """The check for instructions that a CPU lacks, and for how surely they run."""
 
-from collections import Counter
 from typing import TYPE_CHECKING, get_args
 
 from crashtriage.gate.guards.checks import PackageChecks
@@ -84,9 +83,8 @@ class InstructionCheck:
     def warnings(self, library: Library) -> list[Notice]:
         subject, label, cpu = self.subjects[library], library.image.label, self.cpu.name
         lacking, warnings = subject.lacking, []
-        counted = Counter(extension for found in lacking.by_function.values() for extension in found)
-        commonest = ", ".join(extension for extension, _ in counted.most_common(3))
-        if subject.baseline_sibling and counted:
+        commonest = ", ".join(extension for extension, _ in lacking.commonest[:3])
+        if subject.baseline_sibling and commonest:
             text = f"{label} needs {commonest}, which {cpu} lacks. It passes as a variant of"
             text += f" {subject.baseline_sibling.name}, so the program must check the CPU before it loads this one"
             warnings.append(Notice("cpu-variant", text))

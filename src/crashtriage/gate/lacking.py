@@ -1,6 +1,7 @@
 """The instructions of a library that a CPU lacks, by function."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import compress
@@ -36,6 +37,11 @@ class Lacking:
 
     def lacks(self, needs_text: str) -> bool:
         return bool(self._extension_by_text[needs_text])
+
+    @cached_property
+    def commonest(self) -> list[tuple[str, int]]:
+        """Each extension, with the number of functions that use it."""
+        return Counter(extension for found in self.by_function.values() for extension in found).most_common()
 
     @cached_property
     def share(self) -> float:

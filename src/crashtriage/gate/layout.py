@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from crashtriage.binaries.image import Image
 from crashtriage.isa.calls import code_address, decoder_of
-from crashtriage.isa.decoder import Decoder
+from crashtriage.isa.decoder import Decoder, decoder_for
 
 # Most compilers fill the room between x86 functions with int3. After 0xcd, those bytes are the constant that divides
 # by ten.
@@ -25,6 +25,7 @@ class Layout:
         self._ends |= {symbol.address: symbol.address + symbol.size for symbol in image.symbols() if symbol.size}
         # Only as much of each as the file really holds.
         self.sections = [(code.start, _end_in_file(image, code)) for code in image.code_ranges()]
+        self._is_thumb: dict[int, bool] = {}
         section_edges = (edge for section in self.sections for edge in section)
         self.edges = sorted({*self._ends, *self._ends.values(), *image.function_starts, *section_edges})
         if image.arch in ("x86", "x86_64"):
@@ -35,6 +36,11 @@ class Layout:
         new = set(starts).difference(self.edges)
         if inside := [start for start in new if self.holds(start) and not self.is_described(start)]:
             self.edges = sorted(self.edges + inside)
+
+    def note_pointers(self, pointers: Iterable[int]) -> None:
+        """On 32-bit ARM, a pointer to a function tells whether it is Thumb code, which otherwise has to be guessed."""
+        if self.image.arch == "arm":
+            self._is_thumb |= {pointer & ~1: bool(pointer & 1) for pointer in pointers}
 
     def holds(self, address: int) -> bool:
         return any(start <= address < end for start, end in self.sections)
@@ -67,7 +73,12 @@ class Layout:
         return self.entries[bisect_left(self.entries, piece.start) : bisect_left(self.entries, piece.stop)]
 
     def decoder_at(self, address: int) -> Decoder:
-        decoder = decoder_of(self.image, self.function_at(address), address)
+        function = self.function_at(address)
+        is_unmarked = function.start in self._is_thumb and not self.image.symbol_at(address)
+        if is_unmarked and not self.image.region_at(address):
+            decoder = decoder_for("thumb" if self._is_thumb[function.start] else "arm")
+        else:
+            decoder = decoder_of(self.image, function, address)
         assert decoder is not None
         return decoder
 

@@ -56,6 +56,7 @@ class Library:
     def calls(self) -> CallGraph:
         """Making it also tells the layout where more functions begin."""
         self.layout.add_starts(entry.start for entry in self.entries)
+        self.layout.note_pointers(entry.pointer for entry in self.entries)
         return CallGraph(self.layout, self.scan)
 
     @cached_property

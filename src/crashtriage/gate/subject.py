@@ -25,7 +25,8 @@ class Subject:
     def note_start(self, *, runs_lacking: bool) -> None:
         """Tells it whether its start can run what the CPU lacks. Only then can `is_built_throughout` be settled."""
         lacking = self.lacking
-        if len(lacking.by_function) >= _LEAST_FUNCTIONS_THROUGHOUT and lacking.share >= COMMON_SHARE:
+        is_common = any(count >= _LEAST_FUNCTIONS_THROUGHOUT for _, count in lacking.commonest)
+        if is_common and lacking.share >= COMMON_SHARE:
             # A library of kernels has as many newer functions, but asks about the CPU first, and keeps them together.
             never_asks = not self.checks.asks and not self.checks.resolvers
             self.is_built_throughout = runs_lacking or never_asks or lacking.is_everywhere

@@ -86,16 +86,7 @@ class Suspects:
         if frame and frame.module:
             named = [image for image in images if frame.module in (innermost_name(image.label), image.own_name())]
             return [] if frame.symbols == "build-id-mismatch" else named
-        if moment.package:
-            own = re.compile(rf"(?i)[/\\!]{re.escape(moment.package)}(?:\.libs)?[/\\]")
-            wheels = {
-                image.label.partition("!")[0] for image in images if own.search(image.label) and ".whl!" in image.label
-            }
-            # The libraries of another wheel say nothing of this one.
-            images = [
-                image for image in images if ".whl!" not in image.label or image.label.partition("!")[0] in wheels
-            ]
-        return images
+        return _without_other_wheels(images, moment.package) if moment.package else images
 
     def _by_page_offset(
         self, crash: Crash, frame: Frame | None, images: list[Image], address: int, moment: Moment
@@ -110,21 +101,24 @@ class Suspects:
         is_placed = bool(frame and (frame.module or frame.function))
         if not (is_placed or self._machine) or not any(each.kind == "extension" for each in found):
             return
-        if len(found) == 1:
+        if len(found) == 1 and is_placed:
             crash.suspicion = Suspicion("page-offset", [], is_exact=True)
-        elif moment.is_loading is not False:
-            most_bytes = limits.AUDITED_FOR_CRASH_BYTES if moment.is_loading else limits.AUDITED_FOR_CRASH_BYTES // 16
-            starting = [
-                (candidate, each)
-                for each in self._unguarded(crash, images, most_bytes)
-                for candidate in (found if each.reach in STARTING else ())
-                if candidate.module == each.library.name and candidate.address in each.addresses
-            ]
-            if starting:
-                first, at_start = starting[0]
-                crash.candidates = [first, *(each for each in found if each is not first)][:_MOST_CANDIDATES]
-                is_exact = len(starting) == 1 and bool(moment.is_loading or at_start.reach == "at-load")
-                crash.suspicion = Suspicion("page-offset", at_start.way, is_exact, moment.is_loading)
+            return
+        # Among many kernels, one lies at any page offset by chance. So the audit must also have seen no guard.
+        most_bytes = limits.AUDITED_FOR_CRASH_BYTES if moment.is_loading else limits.AUDITED_FOR_CRASH_BYTES // 16
+        matches = [
+            (candidate, each)
+            for each in self._unguarded(crash, images, most_bytes)
+            if len(found) == 1 or (each.reach in STARTING and moment.is_loading is not False)
+            for candidate in found
+            if candidate.module == each.library.name and candidate.address in each.addresses
+        ]
+        if matches:
+            first, finding = matches[0]
+            crash.candidates = [first, *(each for each in found if each is not first)][:_MOST_CANDIDATES]
+            stands_alone = len(matches) == 1 and bool(moment.is_loading or finding.reach == "at-load")
+            way = finding.way if finding.reach in STARTING else []
+            crash.suspicion = Suspicion("page-offset", way, len(found) == 1 or stands_alone, moment.is_loading)
 
     def _by_audit(self, crash: Crash, images: list[Image], moment: Moment) -> None:
         """With no start-up code to suspect, the candidates are what has no guard, and none stands out."""
@@ -132,7 +126,7 @@ class Suspects:
             return
         found = self._unguarded(crash, images, limits.AUDITED_FOR_CRASH_BYTES)
         starting = [each for each in found if each.reach in STARTING and moment.is_loading is not False]
-        if any(role == "python" for role, _ in crash.stacks):
+        if any(stack.role == "python" for stack in crash.stacks):
             starting = [each for each in starting if _may_run_in_python(each)]
         # Had a start-up instruction been the one, the program would not have come as far as the report shows.
         shown = starting or [each for each in found if each.reach != "at-load" and self._machine]
@@ -181,6 +175,14 @@ class Suspects:
                 found += _audit([library for library in libraries if library.image.arch == arch], cpu)
             self._audits[key] = found
         return self._audits[key]
+
+
+def _without_other_wheels(images: list[Image], package: str) -> list[Image]:
+    """Their libraries say nothing of a crash in this package."""
+    in_package = re.compile(rf"(?i)[/!]{re.escape(package)}(?:\.libs)?/")
+    archives = {image: image.label.partition("!")[0] for image in images}
+    own = {archives[image] for image in images if in_package.search(image.label)}
+    return [image for image in images if archives[image] in own or not archives[image].endswith(".whl")]
 
 
 def _may_run_in_python(found: _Unguarded) -> bool:

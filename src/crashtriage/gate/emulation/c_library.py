@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from crashtriage.gate.emulation.kernel import Kernel
-from crashtriage.gate.emulation.machine import PAGE, Machine, Stop
+from crashtriage.gate.emulation.machine import MOST_BYTES_MOVED, PAGE, Machine, Stop
 from crashtriage.gate.emulation.stubs import Stub, Stubs
 from crashtriage.isa.calls import never_returns
 
-_MOST_BYTES_MOVED = 64 << 20
 # _SC_PAGESIZE and the numbers of processors, in glibc and in Android's C library.
 _SYSCONF = {30: PAGE, 83: 1, 84: 1, 39: PAGE, 40: PAGE, 96: 1, 97: 1}
 _FAILING = (
@@ -76,10 +75,10 @@ class CLibrary:
         }
 
     def _strings(self) -> dict[str, Stub]:
-        machine, taking, string_at = self._machine, self._taking, self._machine.string_at
+        machine, taking, read, string_at = self._machine, self._taking, self._machine.read, self._machine.string_at
 
         def fill(target: int, byte: int, size: int) -> int:
-            machine.write(target, bytes([byte & 0xFF]) * _bounded(size))
+            machine.write(target, bytes([byte & 0xFF]) * min(size, MOST_BYTES_MOVED))
             return target
 
         def copy_string(target: int, source: int, most: int | None = None) -> int:
@@ -91,9 +90,6 @@ class CLibrary:
 
         def compare(one: bytes, other: bytes) -> int:
             return (one > other) - (one < other)
-
-        def read(address: int, size: int) -> bytes:
-            return machine.read(address, _bounded(size))
 
         return {
             "memcpy memmove __memcpy_chk __memmove_chk __aeabi_memcpy __aeabi_memmove": taking(3, self._copy),
@@ -178,11 +174,5 @@ class CLibrary:
         }
 
     def _copy(self, target: int, source: int, size: int) -> int:
-        self._machine.write(target, self._machine.read(source, _bounded(size)))
+        self._machine.write(target, self._machine.read(source, size))
         return target
-
-
-def _bounded(size: int) -> int:
-    if size > _MOST_BYTES_MOVED:
-        raise Stop
-    return size

@@ -12,7 +12,7 @@ from crashtriage.gate.subject import Subject
 from crashtriage.integers import align_down, align_up
 
 _FIRST_BASE = {4: 0x2000_0000, 8: 1 << 40}
-_THREAD_BYTES = 64 << 20
+_THREAD_BYTES = 16 << 20
 # The kernel emulates a read of an ID register, and so do we. Unicorn has no AVX, and would take some of it for SSE.
 _NOT_FOR_UNICORN = ("id-register", "avx", "fma", "f16c", "xsave", "vaes", "vpclmul", "xop")
 # int3; udf; Thumb's udf; and the three low bytes of A32's, which thus keeps its condition.

@@ -10,9 +10,12 @@ from crashtriage.integers import align_down, align_up
 PAGE = 4096
 # Reads through a null pointer give zeros. A stub's result often is one, and the code after it still worth running.
 NULL_BYTES = 0x8000
+MOST_BYTES_MOVED = 64 << 20
 STUBS, STUBS_BYTES = 0xB000_0000, 32 << 20
 STACK_TOP, _STACK_BYTES = 0xAF00_0000, 8 << 20
-_HEAP, _HEAP_BYTES = 0xC000_0000, 768 << 20
+_HEAP, _HEAP_BYTES = 0xC000_0000, 512 << 20
+# Unicorn would take a gigabyte, and ends the whole program where it cannot have that.
+_TRANSLATED_CODE_BYTES = 64 << 20
 
 
 class Stop(Exception):
@@ -67,6 +70,7 @@ class Machine:
         self._arguments = facts.arguments.split()
         self.engine: Any = unicorn.Uc(*facts.engine)
         self.engine.ctl_set_cpu_model(facts.model)
+        self.engine.ctl_set_tcg_buffer_size(_TRANSLATED_CODE_BYTES)
         self.engine.mem_map(0, NULL_BYTES, unicorn.UC_PROT_READ)
         self.engine.mem_map(STUBS, STUBS_BYTES)
         for start, size in ((STACK_TOP - _STACK_BYTES, _STACK_BYTES), (_HEAP, _HEAP_BYTES)):
@@ -77,6 +81,10 @@ class Machine:
         if arch == "arm":
             self.set("c1_c0_2", 0xF << 20)
             self.set("fpexc", 1 << 30)  # These two turn VFP and NEON on.
+
+    def close(self) -> None:
+        """The engine's hooks lead back here, so its memory would otherwise wait for the garbage collector."""
+        del self.engine
 
     def get(self, register: str) -> int:
         value: int = self.engine.reg_read(getattr(self._facts.constants, self._facts.prefix + register.upper()))
@@ -107,6 +115,8 @@ class Machine:
     # Memory
 
     def read(self, address: int, size: int) -> bytes:
+        if size > MOST_BYTES_MOVED:
+            raise Stop
         return bytes(self.engine.mem_read(address, size))
 
     def write(self, address: int, data: bytes) -> None:

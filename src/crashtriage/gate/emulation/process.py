@@ -34,10 +34,10 @@ class Ending(NamedTuple):
 class Process:
     """The first subject may be a program. Raises Stop or UcError if they cannot be loaded."""
 
-    def __init__(self, subjects: list[Subject], cpu: Cpu) -> None:
+    def __init__(self, machine: Machine, subjects: list[Subject], cpu: Cpu) -> None:
         self._cpu = cpu
         self._subjects = {subject.library: subject for subject in subjects}
-        self.machine = machine = Machine(subjects[0].library.image.arch or "")
+        self.machine = machine
         self.kernel, self._stubs = Kernel(machine, cpu), Stubs(machine)
         self._c_library = CLibrary(machine, self.kernel, self._stubs)
         self.runtimes = Runtimes(machine, self._stubs)

@@ -3,10 +3,11 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import closing, suppress
 
 import unicorn
 
-from crashtriage.gate.emulation.machine import STACK_TOP, Stop
+from crashtriage.gate.emulation.machine import STACK_TOP, Machine, Stop
 from crashtriage.gate.emulation.outcome import Fault, Outcome
 from crashtriage.gate.emulation.process import Ending, Process
 from crashtriage.gate.entries import Entry
@@ -50,17 +51,14 @@ def _run_process(
     runs.sort(key=lambda run: run[1].name != "constructor")
     for library, _ in runs:
         counted.get(library, Outcome()).started += 1
-    try:
-        process = Process(subjects, cpu)
-    except (Stop, unicorn.UcError):
-        return
-    for library, entry in runs:
-        ending = _run_entry(process, library, entry)
-        counted.get(library, Outcome()).ended += bool(ending.has_returned or ending.fault)
-        if ending.fault:
-            faults, address = outcomes[ending.fault[0]].faults, ending.fault[1]
-            if address not in faults:
-                faults[address] = Fault(entry.name, _way(process, (library, entry.start), *ending.fault))
+    # If they cannot even be loaded, none has run to its end, and the summary says so.
+    with suppress(Stop, unicorn.UcError), closing(Machine(libraries[0].image.arch or "")) as machine:
+        process = Process(machine, subjects, cpu)
+        for library, entry in runs:
+            ending = _run_entry(process, library, entry)
+            counted.get(library, Outcome()).ended += bool(ending.has_returned or ending.fault)
+            if ending.fault and ending.fault[1] not in (faults := outcomes[ending.fault[0]].faults):
+                faults[ending.fault[1]] = Fault(entry.name, _way(process, (library, entry.start), *ending.fault))
 
 
 def _runnable(library: Library, may_be_program: bool) -> Iterator[Entry]:

@@ -1,11 +1,11 @@
 """Finds where a library asks about the CPU, where it keeps the answer, and which functions may then test it."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from heapq import heappop, heappush
 
 from crashtriage.binaries.image import Export
 from crashtriage.gate.calls import Callee
+from crashtriage.gate.guards import queries
 from crashtriage.gate.guards.answers import OBJECT_BYTES, Reading, Summary, read_answers
 from crashtriage.gate.guards.atomics import outline_atomics_functions
 from crashtriage.gate.library import Library
@@ -13,32 +13,17 @@ from crashtriage.integers import align_down
 from crashtriage.isa.calls import code_address
 from crashtriage.isa.conventions import CONVENTIONS
 
-_AUXV_READERS = ("getauxval", "__getauxval")
-# For functions of libraries that are not in the package, whose code cannot be read.
-_asks_by_name = re.compile(
-    r"(?i)cpu_?(?:features?|flags|supports|has|caps|id(?![a-z])|detect|info)|hwcap|hardware_?support"
-    r"|^SDL_Has[A-Z]|^elf_aux_info$"
-)
-_flag_by_name = re.compile(r"(?i)cpu_?(?:features|model|info|flags)|(?:arm|ia32|hw)cap")
-# __builtin_cpu_supports is only a load from one of these, which the compiler's runtime fills.
-_RUNTIME_FLAGS = ("__cpu_model", "__cpu_features2", "__aarch64_cpu_features")
-_RUNTIME_FLAG_BYTES = 16
 _LARGEST_FLAG_BYTES = 256
-_CPU_FILES = (b"/proc/cpuinfo\0", b"/proc/self/auxv\0")
-# A probe tries an instruction, and its handler of SIGILL jumps back to one of these.
-_PROBE_RETURNS = ("sigsetjmp", "__sigsetjmp", "setjmp", "_setjmp")
-_HANDLER_SETTERS = ("sigaction", "signal", "bsd_signal", "__sysv_signal")
-
 # How many steps, of a call or a variable each, an answer is followed. After a few, only through short functions.
 _MOST_STEPS, _STEPS_THROUGH_ANY, _SHORT_FUNCTION_BYTES = 8, 2, 400
 # What one caller passes is taken to hold for all, which would be far from true of `free` or a logger.
 _MOST_CALLERS_WHEN_PASSED = 4
 # Far from any query, a function that so many call has only brushed against the answer, as a library's init does.
 _MOST_CALLERS_WHEN_FAR = 24
+# The code that is read to learn the answer's ways. As much again may be read for its tests, and for those of arguments.
 _LEAST_BUDGET_BYTES, _BUDGET_SHARE = 300_000, 0.002
 _BRIEF_BUDGET_BYTES = 30_000
 _LONGEST_SEARCHED_GAP = 2048
-_CHUNK_BYTES = 4 << 20
 
 
 class Checks:
@@ -58,8 +43,8 @@ class Checks:
         self._given: dict[int, set[str]] = {}
         self._readings: dict[int, Reading] = {}
         self._pending: list[tuple[int, int, int]] = []
-        self._file_readers: set[int] = set()
-        self._probers: set[int] = set()
+        self._file_readers = queries.file_readers(library)
+        self._probers = queries.probers(library)
         self._has_flags_of_others = False
         self._outline_atomics = outline_atomics_functions(library)
         code_bytes = sum(end - start for start, end in self._layout.sections)
@@ -98,6 +83,10 @@ class Checks:
             return calls.callees.get(start, set())
         return {callee for site, callee in calls.calls_in(self._layout.function_at(start)) if site in sites}
 
+    def known_unguarded_callees(self, start: int) -> set[Callee]:
+        """Empty for a function that has not been read."""
+        return self.unguarded_callees(start) if start in self._readings else set()
+
     def tests_of_arguments(self, start: int) -> set[int] | None:
         """The branches of a function that depend on what it is handed. None once too much code has been read."""
         if start not in self._tests_of_arguments and self._budget_for_arguments > 0:
@@ -106,16 +95,12 @@ class Checks:
             self._tests_of_arguments[start] = reading.checks
         return self._tests_of_arguments.get(start)
 
-    def known_unguarded_callees(self, start: int) -> set[Callee]:
-        """The same, but it reads no more code."""
-        return self.unguarded_callees(start) if start in self._readings else set()
-
     def choosers(self) -> list[int]:
         """The aware functions, but for those that have been read and make no choice."""
         return [start for start in self.aware if start not in self._readings or self._readings[start].chooses]
 
     def summary_of(self, callee: Callee, caller: int) -> Summary:
-        if caller in self._file_readers or (caller in self._probers and callee in _PROBE_RETURNS):
+        if caller in self._file_readers or (caller in self._probers and callee in queries.PROBE_RETURNS):
             return Summary(returns_it=True)
         return self._summaries.get(callee, Summary())
 
@@ -143,15 +128,13 @@ class Checks:
 
     def _learn_from(self, start: int, reading: Reading) -> None:
         steps = self.aware[start] + 1
-        known = self._summaries.get(start, Summary())
-        is_common = len(self._callers.get(start, ())) > _MOST_CALLERS_WHEN_FAR and self._library.calls.callees.get(
-            start
-        )
-        if steps <= _STEPS_THROUGH_ANY + 2 or not is_common:
+        has_many_callers = len(self._callers.get(start, ())) > _MOST_CALLERS_WHEN_FAR
+        is_accessor = not self._library.calls.callees.get(start)
+        if steps <= _STEPS_THROUGH_ANY + 2 or is_accessor or not has_many_callers:
+            known = self._summaries.get(start, Summary())
             # In a longer function, a branch to an abort is more often an assertion that the answer has strayed into.
-            refuses = known.refuses or (
-                reading.refuses and len(self._layout.function_at(start)) <= _SHORT_FUNCTION_BYTES
-            )
+            is_short = len(self._layout.function_at(start)) <= _SHORT_FUNCTION_BYTES
+            refuses = known.refuses or (reading.refuses and is_short)
             learnt = Summary(known.returns_it or reading.returns_it, known.fills | reading.fills, refuses=refuses)
             self._summarize(start, learnt, steps)
         if not reading.flags <= self.flags:
@@ -173,23 +156,17 @@ class Checks:
             self._make_aware(self._callers.get(callee, []), steps)
 
     def _begin_at_queries(self) -> None:
-        image, callers = self._image, self._callers
+        image = self._image
         self._make_aware({self._layout.function_at(site).start for site in self._library.scan.cpu_queries}, 0)
         for start in self.resolvers:
             # On ARM, the loader passes a resolver the answer.
             self._given[start] = set(CONVENTIONS[image.arch].arguments[:2]) if image.arch in ("arm", "arm64") else set()
-        auxv_readers: list[Callee] = [*_AUXV_READERS]
-        auxv_readers += [symbol.address for symbol in image.symbols() if symbol.name in _AUXV_READERS]
-        for reader in auxv_readers:
+        for reader in queries.auxv_readers(image):
             self._summaries[reader] = Summary(takes_auxv_key=True)
-            self._make_aware(callers.get(reader, []), 0)
-        self._file_readers = self._users_of(set(self._cpu_file_names()), set())
-        handler_setters = {start for name in _HANDLER_SETTERS for start in callers.get(name, ())}
-        for name in _PROBE_RETURNS if handler_setters else ():
-            self._probers.update(start for start in callers.get(name, ()) if "sig" in name or start in handler_setters)
+            self._make_aware(self._callers.get(reader, []), 0)
         self._make_aware(self._file_readers | self._probers, 0)
-        for address in image.variables_named(_RUNTIME_FLAGS):
-            self._add_flags(range(address, address + _RUNTIME_FLAG_BYTES))
+        for place in queries.runtime_flags(image):
+            self._add_flags(place)
 
     def _begin_at_imports(self, checks_of: "Callable[[Library], Checks | None]") -> None:
         library = self._library
@@ -197,13 +174,13 @@ class Checks:
             if (found := library.imported(name)) and (other := checks_of(found[0])):
                 summary = other._summaries.get(code_address(self._image, found[1].address), Summary())
                 self._summarize(name, summary, 1)
-            elif _asks_by_name.search(name):
+            elif queries.is_named_like_query(name):
                 self._summarize(name, Summary(returns_it=True), 0)
         for slot, name in self._image.imported_slots().items():
             found = library.imported(name)
             other = checks_of(found[0]) if found else None
             is_flag = found is not None and other is not None and other._is_flag(found[1])
-            if name not in self._callers and (is_flag or _flag_by_name.search(name)):
+            if name not in self._callers and (is_flag or queries.is_named_like_flag(name)):
                 # What is loaded through an answer is one too, so the slot can stand for the variable.
                 self._add_flags(range(slot, slot + self._image.word_size))
 
@@ -217,15 +194,6 @@ class Checks:
         users = self._users_of({place.start}, set(place))
         self._has_flags_of_others |= bool(users)
         self._make_aware(users, 1)
-
-    def _cpu_file_names(self) -> Iterator[int]:
-        """Their addresses."""
-        overlap = max(map(len, _CPU_FILES))
-        for segment in self._image.segments:
-            for start in range(segment.address, segment.address + segment.size, _CHUNK_BYTES):
-                if not (data := self._image.read(start, _CHUNK_BYTES + overlap)):
-                    break
-                yield from (start + data.find(name) for name in _CPU_FILES if name in data)
 
 
 class PackageChecks:

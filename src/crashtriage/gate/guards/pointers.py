@@ -14,7 +14,7 @@ from crashtriage.model.audits import Guard
 # Nothing says where a table ends, so it is read this far at most, and only while pointers keep coming.
 _LONGEST_TABLE_WORDS, _LONGEST_GAP_WORDS = 2048, 24
 _DEEPEST_TABLE, _DEEPEST_HELPER = 2, 2
-_MOST_CALLEES_OF_WRAPPER = 4
+_MOST_OTHER_CALLEES = 5
 # A smaller word is taken for a number, since only a library's headers lie so low.
 _LARGEST_NUMBER = 1024
 # In a table of methods for Python, Lua or JNI, a name or a signature stands just before each function.
@@ -35,13 +35,20 @@ class Pointers:
             return None
         if start in self._chosen:
             return "pointer"
-        distance = self._dispatch.distances.get(start)
-        if distance is None or (distance and len(self._library.calls.callees[start]) > _MOST_CALLEES_OF_WRAPPER):
+        if not self._is_kernel_or_wrapper(start):
             return None
         tables = self._tables_by_function.get(start, [])
         if any(map(self._is_method, tables)):
             return None
         return "pointer" if tables or start not in self._exported else None
+
+    def _is_kernel_or_wrapper(self, start: int) -> bool:
+        """A wrapper calls little but kernels, whereas ordinary code that has strayed into one calls much else."""
+        distances = self._dispatch.distances
+        if not distances.get(start):
+            return start in distances
+        others = [callee for callee in self._library.calls.callees[start] if callee not in distances]
+        return len(others) <= _MOST_OTHER_CALLEES
 
     def _is_method(self, place: int) -> bool:
         name = self._image.pointer_at(place - self._image.word_size)
