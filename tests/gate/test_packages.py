@@ -123,3 +123,10 @@ def run_script(folder, *arguments):
 
 def test_a_file_that_is_only_named_like_a_library_is_not_passed_in_silence(tmp_path, libraries):
     assert warning_codes(audit(wheel(tmp_path, {"libempty.so": b"", "libfoo.so": libraries[1]}))) == ["not-elf"]
+
+
+def test_two_listings_of_one_name_both_count(builds, tmp_path):
+    for name, flags in (("old", "fpu sse sse2 pni lahf_lm arch_capabilities"), ("new", "fpu sse sse2 avx avx2")):
+        (tmp_path / name).write_text(f"model name: Virtual CPU\nflags: {flags}\nbugs:\n")
+    result = audit(builds / "x86_64/gcc-O0/dies_always", cpus=[str(tmp_path / "old"), str(tmp_path / "new")])
+    assert (result.fails, result.cpus) == (True, ["Virtual CPU", str(tmp_path / "new")])

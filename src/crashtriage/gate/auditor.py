@@ -15,7 +15,7 @@ from crashtriage.gate.instructions import STARTING, InstructionCheck
 from crashtriage.gate.library import Library, link
 from crashtriage.gate.packages import Member, Package, Source, grouped, open_package, sources_in
 from crashtriage.gate.pages import check_pages, page_size_named
-from crashtriage.isa.cpus import machine_named
+from crashtriage.isa.cpus import Machine, machine_named
 from crashtriage.isa.tables import OLDEST_CPUS, family_of
 from crashtriage.model import Cpu, Notice
 from crashtriage.model.audits import Audit, AuditedLibrary, Unchecked
@@ -48,8 +48,7 @@ class Auditor:
                 "--emulate needs Unicorn, which is the extra `emulate`. In a checkout, run pip install '.[emulate]'; "
                 "or add it to this environment with pip install unicorn"
             )
-        machines = [machine_named(name) for name in dict.fromkeys(cpus)]
-        self._cpus: list[Cpu] = list(dict.fromkeys(cpu for machine in machines for cpu in machine.values()))
+        self._cpus = _cpus_named(cpus)
         self._failing = (*STARTING, "no-guard-seen") if strict else STARTING
         self._emulate = emulate
         self._page_size = page_size_named(page_size) if page_size else None
@@ -72,7 +71,8 @@ class Auditor:
             # Code that was not read must not pass for code with no findings.
             failures = {disk.path: disk.failure for disk in package.disks if disk.failure}
             found += [(source, library) for source, library in results if source.path not in failures]
-            audit.errors += [InputError(path, failure) for path, failure in failures.items()] or package.errors
+            audit.errors += [InputError(path, failure) for path, failure in failures.items()]
+            audit.errors += [error for error in package.errors if error.path.partition("!")[0] not in failures]
             audit.warnings += package.warnings
             accounted_for.update(package.accounted_for, *(each.given for each in group if each.path in failures))
         order = {source.path: index for index, source in enumerate(sources)}
@@ -119,9 +119,8 @@ class Auditor:
             return package, []
         unreadable = {error.path for error in package.errors}
         package.accounted_for.update(*(source.given for source, result in results if result.path in unreadable))
-        return package, [
-            (source, result) for source, result in results if result.path not in unreadable or result.fails
-        ]
+        # A library that was not read may fail, but must not be listed as passing.
+        return package, [(source, each) for source, each in results if each.fails or each.path not in unreadable]
 
     def _check_file(self, member: Member) -> AuditedLibrary:
         image = member.image
@@ -173,6 +172,16 @@ class Auditor:
             result.coverage = coverage_of(library, [check.emulated.get(library) for check in checks.values()])
             result.warnings += coverage_warnings(result.path, result.coverage)
         result.warnings = library.image.notices + result.warnings
+
+
+def _cpus_named(arguments: Sequence[str]) -> list[Cpu]:
+    """Two listings of /proc/cpuinfo can give one name to different CPUs, so the later then goes by its file's."""
+    machines: dict[str, Machine] = {}
+    for argument in arguments:
+        machine = machine_named(argument)
+        if machines.setdefault(next(iter(machine.values())).name, machine) != machine:
+            machines[argument] = {family: cpu._replace(name=argument) for family, cpu in machine.items()}
+    return [cpu for machine in machines.values() for cpu in machine.values()]
 
 
 def _why_nothing_was_audited(path: str, libraries: list[AuditedLibrary]) -> str:

@@ -40,6 +40,10 @@ class CallGraph:
             for callee in self.callees[start]:
                 self.callers[callee].append(start)
 
+    def function_at(self, address: int) -> range:
+        """As the layout has it, now that the calls have shown where more functions begin."""
+        return self._layout.function_at(address)
+
     def calls_in(self, function: range) -> Iterator[tuple[int, Callee]]:
         """Each site, and what it calls."""
         sites, targets = self._scan.branch_sites, self._scan.branch_targets

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from crashtriage.gate.layout import Layout
-from crashtriage.gate.references import addresses_taken_in
+from crashtriage.gate.taken_addresses import addresses_taken_in
 from crashtriage.isa.calls import code_address
 from crashtriage.isa.uses import references_in
 

@@ -70,11 +70,9 @@ class Lacking:
         extensions = list(map(self._extension_by_text.__getitem__, scan.needs))
         addresses = list(compress(scan.addresses, extensions))
         extensions = list(filter(None, extensions))
-        if addresses:
-            library.calls  # noqa: B018
         low = 0
         while low < len(addresses):
-            function = library.layout.function_at(addresses[low])
+            function = library.calls.function_at(addresses[low])
             high = max(bisect_left(addresses, function.stop, low), low + 1)
             here, names = addresses[low:high], extensions[low:high]
             if len(distinct := sorted(set(names))) == 1:

@@ -1,8 +1,8 @@
-"""Follows values through registers, memory and the flags, as instructions run one after another."""
+"""Follows values through registers and memory, as instructions run one after another."""
 
 from typing import Generic, TypeVar
 
-from crashtriage.isa.operands import Address, Operand, Register, registers_in
+from crashtriage.isa.operands import Address, Operand, Register
 from crashtriage.isa.operation import Operation
 
 Label = TypeVar("Label")
@@ -15,7 +15,6 @@ class Tracker(Generic[Label]):
         self._registers: dict[str, Label] = {}
         # Two addresses are taken to be one place if they are written alike, as a function's spill slots are.
         self._memory: dict[Address, Label] = {}
-        self.flags: Label | None = None
 
     def label_of(self, operand: Operand | None) -> Label | None:
         if isinstance(operand, Register):
@@ -26,24 +25,15 @@ class Tracker(Generic[Label]):
         """The label of the value that the operation moves unchanged."""
         return self.label_of(operation.move().source)
 
-    def used_by(self, operation: Operation) -> Label | None:
-        """The label of any value that its result may depend on. For all but a plain copy, that is every operand."""
-        source = operation.move().source
-        inputs = [source, *registers_in([source])] if source else registers_in(operation.operands)
-        return next((label for label in map(self.label_of, inputs) if label is not None), None)
-
     def step(self, operation: Operation, result: Label | None) -> None:
         """Whatever the operation writes now holds `result`, or with None nothing of interest."""
         flow = operation.flow()
         if flow.is_call:
             self._registers = {name: held for name, held in self._registers.items() if name in operation.callee_saved}
-            self.flags = None
             self._assign(Register(operation.result_register, operation.result_register), result)
         elif not flow.is_jump:
             for destination in operation.move().destinations:
                 self._assign(destination, result)
-            if operation.sets_flags():
-                self.flags = result
 
     def _assign(self, operand: Operand, label: Label | None) -> None:
         # A label on the stack pointer would spread to every local variable.

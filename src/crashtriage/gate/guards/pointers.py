@@ -7,7 +7,7 @@ from functools import cached_property
 from crashtriage.gate.guards.checks import Checks
 from crashtriage.gate.guards.dispatch import Dispatch
 from crashtriage.gate.library import Library
-from crashtriage.gate.references import addresses_taken_in
+from crashtriage.gate.taken_addresses import addresses_taken_in
 from crashtriage.isa.calls import code_address
 from crashtriage.model.audits import Guard
 
