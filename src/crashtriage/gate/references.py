@@ -6,10 +6,9 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import compress
 
 from crashtriage.gate.layout import Layout
-from crashtriage.gate.taken_addresses import completions_of_adrp, slots_in_pool
+from crashtriage.gate.taken_addresses import MOST_BYTES_AFTER_ADRP, completions_of_adrp, slots_in_pool
 from crashtriage.integers import align_down
 from crashtriage.isa.arm64.references import adrp_page
 from crashtriage.isa.uses import references_in
@@ -23,7 +22,7 @@ _X86_BLOCK = 1 << 16
 # An immediate may follow the displacement, which counts from the end of the instruction.
 _X86_IMMEDIATE_BYTES = (0, 1, 2, 4)
 _FROM_RIP, _MODRM_MASK = 0x05, 0xC7
-_ADR_OR_ADRP = 0x10
+_ADR, _ADRP, _ADR_MASK = 0x10, 0x90, 0x9F
 _ANCHOR_BYTES = 128
 
 Found = Iterator[tuple[int, int]]  # target, site
@@ -89,23 +88,37 @@ class References:
                         yield start + position + 4 + distance, start + position
 
     def _on_arm64(self, page: int) -> Found:
-        for target, site, is_page in self._pc_relative.get(page, ()):
-            yield from (
-                (address, site) for address in (completions_of_adrp(self._layout, site) if is_page else [target])
-            )
+        start, code = 0, b""
+        for site in self._adrps_by_page.get(page, ()):
+            # Most functions load from the GOT's page, so one read serves many of them.
+            if not 0 <= site - start <= len(code) - MOST_BYTES_AFTER_ADRP:
+                start, code = site, self._image.read(site, 8 * MOST_BYTES_AFTER_ADRP)
+            end = min(self._layout.function_at(site).stop, site + MOST_BYTES_AFTER_ADRP)
+            for address in completions_of_adrp(code[site - start : end - start], site):
+                yield address, site
+        yield from ((target, site) for target, site in self._adrs if align_down(target, _PAGE) == page)
 
     @cached_property
-    def _pc_relative(self) -> dict[int, list[tuple[int, int, bool]]]:
-        """By page: the target and the site of each `adr` and `adrp`, and whether it is the latter."""
+    def _adrps_by_page(self) -> dict[int, list[int]]:
         found = defaultdict(list)
-        is_adr = bytes(top & 0x1F == _ADR_OR_ADRP for top in range(256))
-        for start, code in self._chunks():
-            words, wanted = array("I", code[: align_down(len(code), 4)]), code[3::4].translate(is_adr)
-            for index in compress(range(len(words)), wanted):
-                word, site = words[index], start + 4 * index
-                target = adrp_page(word, site) if word >> 31 else site + (adrp_page(word, 0) >> 12)
-                found[target & -_PAGE].append((target, site, bool(word >> 31)))
+        for site, word in self._words_with_top(_ADRP):
+            # adrp_page, without the calls: a large library has a million of these.
+            pages = ((word >> 3 & 0xFFFFC) | word >> 29 & 3) - (word >> 3 & 0x100000)
+            found[((site >> 12) + pages) << 12].append(site)
         return found
+
+    @cached_property
+    def _adrs(self) -> list[tuple[int, int]]:
+        """The target and the site of each. It counts in bytes where `adrp` counts in pages."""
+        return [(site + adrp_page(word, 0) // _PAGE, site) for site, word in self._words_with_top(_ADR)]
+
+    def _words_with_top(self, opcode: int) -> Iterator[tuple[int, int]]:
+        """The site and the word of each instruction whose top byte is that, but for two bits of its distance."""
+        is_wanted = bytes(top & _ADR_MASK == opcode for top in range(256))
+        for start, code in self._chunks():
+            words, wanted = array("I", code[: align_down(len(code), 4)]), code[3::4].translate(is_wanted)
+            for found in re.finditer(b"\x01", wanted):
+                yield start + 4 * found.start(), words[found.start()]
 
 
 def _words_near(code: bytes, positions: range, least: int, spread: int) -> Iterator[tuple[int, int]]:

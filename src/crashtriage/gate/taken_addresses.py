@@ -16,7 +16,7 @@ _LEA = b"\x8d"
 _ADRP, _ADR_MASK = 0x90, 0x9F
 _ADD_IMMEDIATE = 0x244
 _LOAD_OR_STORE, _LOAD_OR_STORE_MASK = 0x39, 0x3B
-_MOST_BYTES_AFTER_ADRP = 2048
+MOST_BYTES_AFTER_ADRP = 2048
 _LARGEST_GOT = 1 << 18
 
 
@@ -43,8 +43,9 @@ def addresses_taken_in(layout: Layout, function: range) -> set[int]:
         places = slots_in_pool(image, function)
     elif image.arch == "arm64":
         tops = enumerate(code[3::4])
-        sites = [function.start + 4 * index for index, top in tops if top & _ADR_MASK == _ADRP]
-        places = (address for site in sites for address in completions_of_adrp(layout, site))
+        positions = [4 * index for index, top in tops if top & _ADR_MASK == _ADRP]
+        runs = ((code[at : at + MOST_BYTES_AFTER_ADRP], function.start + at) for at in positions)
+        places = (address for run in runs for address in completions_of_adrp(*run))
     return computed | {image.pointer_at(place) for place in places if image.is_slot(place)}
 
 
@@ -55,13 +56,13 @@ def slots_in_pool(image: Image, function: range) -> list[int]:
     return [table + word for word in words if table and 0 < word < _LARGEST_GOT and image.is_slot(table + word)]
 
 
-def completions_of_adrp(layout: Layout, site: int) -> Iterator[int]:
+def completions_of_adrp(code: bytes, site: int) -> Iterator[int]:
     """`adrp` puts a page in a register, and each later addition, load or store makes an address of it.
 
-    gcc reaches the variables of a file from one anchor, so the result of an addition is followed too.
+    `code` begins with it. gcc reaches the variables of a file from one anchor, so an addition's result is followed too.
     """
-    code = layout.image.read(site, min(layout.function_at(site).stop - site, _MOST_BYTES_AFTER_ADRP))
-    adrp, *following = array("I", code[: align_down(len(code), 4)]) or [0]
+    following = iter(array("I", code[: align_down(len(code), 4)]))
+    adrp = next(following, 0)
     held = {adrp & 31: adrp_page(adrp, site)}
     for word in following:
         target, base = word & 31, held.get(word >> 5 & 31)

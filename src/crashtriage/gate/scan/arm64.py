@@ -12,16 +12,21 @@ from crashtriage.isa.arm64.operation import Arm64Operation
 from crashtriage.isa.decoder import Needs, needing
 from crashtriage.isa.tables import table
 
-_BYTES_AT_A_TIME = 4 << 20
+_BYTES_AT_A_TIME = 1 << 19
+# A list, since going through a range would make each number anew.
+_INDEXES = list(range(_BYTES_AT_A_TIME // 4))
 # A word's prefix is its top 11 bits.
 _PREFIX_SHIFT = 21
 # Bits 30 to 26 of b and bl; bits 31 to 26 of the system and branch-to-register group; the prefix of PAC's group.
 _BRANCH, _SYSTEM_GROUP, _PAC_PREFIX = 0b00101, 0b110101, 0xDAC >> 1
+_IS_BRANCH = bytes(top >> 2 & 31 == _BRANCH for top in range(256))
 # Elsewhere the low ten bits name two registers, and these are any valid pair.
 _REGISTER_BITS, _SOME_REGISTERS = 0x3FF, 0x42
-# Bits 28 to 25 of the words that are no instruction. One in eight random words has them.
-_UNALLOCATED_GROUPS = (0b0001, 0b0011)
+# By bits 28 to 25, the top bytes of words that are no instruction. One in eight random words has one.
+_IS_UNALLOCATED = bytes(top >> 1 & 15 in (0b0001, 0b0011) for top in range(256))
 _BLOCK_BYTES, _MOST_UNALLOCATED_IN_CODE = 512, 8
+# Of b and bl, only the latter has the top bit.
+_FIRST_CALL = 1 << 31
 _LARGEST_DISTANCE = 0x2000
 _FOLLOWED_WORDS = 64
 _NEAR_BRANCH_WORDS = 1 << 16
@@ -45,7 +50,7 @@ def scan_sections(layout: Layout, progress: Progress) -> Scan:
 
 def _data_blocks(layout: Layout, start: int, code: bytes) -> set[int]:
     """The numbers of the blocks that are no code, which tables and packed code are told by."""
-    is_unallocated = code[3::4].translate(bytes(top >> 1 & 15 in _UNALLOCATED_GROUPS for top in range(256)))
+    is_unallocated = code[3::4].translate(_IS_UNALLOCATED)
     words = _BLOCK_BYTES // 4
     return {
         block
@@ -55,30 +60,41 @@ def _data_blocks(layout: Layout, start: int, code: bytes) -> set[int]:
     }
 
 
+def _picked(start: int, code: bytes, wanted_tops: bytes) -> tuple[list[int], list[int]]:
+    """The addresses and the words whose top byte translates to 1. This is far faster than a loop over all words."""
+    indexes = list(compress(_INDEXES, code[3::4].translate(wanted_tops)))
+    return [start + 4 * index for index in indexes], list(map(array("I", code).__getitem__, indexes))
+
+
 def _find_extensions(layout: Layout, found: Scan, start: int, code: bytes, data_blocks: set[int]) -> None:
-    # bytes.translate and compress pick words by their top byte far faster than a loop can.
-    prefixes = set(table("arm64.json")["prefixes"])
-    may_be_special = bytes(any(top << 3 | low in prefixes for low in range(8)) for top in range(256))
-    words = array("I", code)
-    distinct = set(compress(words, code[3::4].translate(may_be_special)))
-    special = {word: needs for word in distinct if word >> _PREFIX_SHIFT in prefixes and (needs := _needs_of(word))}
-    for address in compress(range(start, start + len(code), 4), map(special.__contains__, words)):
+    addresses, words = _picked(start, code, _may_be_special())
+    prefixes = _prefixes()
+    special = {word: needs for word in set(words) if word >> _PREFIX_SHIFT in prefixes and (needs := _needs_of(word))}
+    for address, word in compress(zip(addresses, words, strict=True), map(special.__contains__, words)):
         if _is_code(layout, address, is_among_data=(address - start) // _BLOCK_BYTES in data_blocks):
-            needs = special[words[(address - start) // 4]]
-            found.add_instruction(address, needs)
-            if ID_REGISTER in needs.extensions:
+            found.add_instruction(address, special[word])
+            if ID_REGISTER in special[word].extensions:
                 found.cpu_queries.append(address)
 
 
+@cache
+def _prefixes() -> frozenset[int]:
+    """Those with which a word can be more than baseline."""
+    return frozenset(table("arm64.json")["prefixes"])
+
+
+@cache
+def _may_be_special() -> bytes:
+    return bytes(any(top << 3 | low in _prefixes() for low in range(8)) for top in range(256))
+
+
 def _find_branches(found: Scan, start: int, code: bytes) -> None:
-    is_branch = code[3::4].translate(bytes(top >> 2 & 31 == _BRANCH for top in range(256)))
-    sites = list(compress(range(start, start + len(code), 4), is_branch))
-    words = list(compress(array("I", code), is_branch))
+    sites, words = _picked(start, code, _IS_BRANCH)
     # signed(word, 26), without the call: a large library has a million branches.
     targets = [site + 4 * ((word & 0x1FFFFFF) - (word & 0x2000000)) for site, word in zip(sites, words, strict=True)]
-    found.branch_sites.extend(sites)
-    found.branch_targets.extend(targets)
-    found.called.update(target for target, word in zip(targets, words, strict=True) if word >> 31)
+    found.branch_sites.fromlist(sites)
+    found.branch_targets.fromlist(targets)
+    found.called.update(compress(targets, map(_FIRST_CALL.__le__, words)))
 
 
 def _needs_of(word: int) -> Needs | None:
