@@ -200,6 +200,9 @@ class Image(ABC):
         """The names of the libraries that are loaded with it."""
         return []
 
+    def is_static_program(self) -> bool:
+        return bool(self.entry_point()) and not self.needed_libraries()
+
     def exports(self) -> dict[str, Export]:
         return {}
 

@@ -73,7 +73,7 @@ class CallGraph:
             name, address = callee_of(image, Flow(target=target))
             if address is None:
                 return name
-            if (target := code_address(image, address)) in self._resolvers:
+            if (target := code_address(image, address)) in self.resolvers:
                 return None
         if target in self._starts:
             return target
@@ -84,10 +84,11 @@ class CallGraph:
         if (named := image.slot_target(slot)) and named.address is None:
             return named.name
         target = image.pointer_at(slot) if image.is_slot(slot) else None
-        return target if target in self._starts and target not in self._resolvers else None
+        return target if target in self._starts and target not in self.resolvers else None
 
     @cached_property
-    def _resolvers(self) -> set[int]:
+    def resolvers(self) -> set[int]:
+        """The starts of the functions that choose an ifunc's code."""
         return {code_address(self._image, resolver) for resolver in self._image.resolvers()}
 
     def _targets_by_function(self, pieces: Iterable[tuple[int, int]]) -> Iterator[tuple[int, list[int]]]:

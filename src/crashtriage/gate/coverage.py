@@ -15,8 +15,7 @@ _NEGLIGIBLE_BYTES = 1024
 def coverage_of(library: Library, emulations: Sequence[Outcome | None] = ()) -> Coverage:
     """Of several emulations, the one that came least far counts."""
     declared = sum(code.stop - code.start for code in library.image.code_ranges())
-    held = sum(end - start for start, end in library.layout.sections)
-    coverage = Coverage(declared, max(held - library.scan.unread_bytes, 0))
+    coverage = Coverage(declared, max(library.layout.code_bytes - library.scan.unread_bytes, 0))
     if outcomes := [outcome for outcome in emulations if outcome]:
         least = min(outcomes, key=lambda outcome: outcome.ended)
         coverage.emulated, coverage.emulated_to_end = least.started, least.ended
@@ -34,7 +33,7 @@ def coverage_warnings(label: str, coverage: Coverage) -> list[Notice]:
 def why_unreadable(library: Library) -> str | None:
     """None if enough of it was read for a pass to mean something."""
     image, coverage = library.image, coverage_of(library)
-    if coverage.code_bytes > sum(end - start for start, end in library.layout.sections):
+    if coverage.code_bytes > library.layout.code_bytes:
         return "a part of its code is missing from the file, which is damaged or cut short"
     for notice in image.notices:
         # Damaged debug information costs only names.

@@ -54,7 +54,7 @@ def entries(layout: Layout) -> list[Entry]:
 
 def _addresses_in(layout: Layout, pointer: int) -> list[int]:
     start = code_address(layout.image, pointer)
-    return sorted(addresses_taken_in(layout, range(start, layout.function_at(start).stop)))
+    return sorted(addresses_taken_in(layout, layout.rest_of_function(start)))
 
 
 def _code_pointers(layout: Layout, places: list[int]) -> list[int]:

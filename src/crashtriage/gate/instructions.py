@@ -12,7 +12,7 @@ from crashtriage.model import Cpu, Notice, Reach
 from crashtriage.model.audits import Call, UnsupportedCode
 
 if TYPE_CHECKING:
-    from crashtriage.gate.emulation.outcome import Outcome
+    from crashtriage.gate.emulation.outcome import Fault, Outcome
 
 _RANKS = {reach: rank for rank, reach in enumerate(get_args(Reach))}
 STARTING = ("at-load", "at-start")
@@ -38,7 +38,7 @@ class InstructionCheck:
 
     def reached(self, library: Library) -> list[Reached]:
         """The surest first, and of those the nearest to an entry."""
-        faults = self.emulated[library].faults if library in self.emulated else {}
+        faults = self._faults(library)
         nearness = {start: at for at, (each, start) in enumerate(self.start_up.reached_by) if each is library}
         fault_order = {address: index for index, address in enumerate(faults)}
 
@@ -51,7 +51,7 @@ class InstructionCheck:
         return sorted(sorted_by_reach(self.subjects[library], self.start_up, set(faults)), key=rank)
 
     def findings(self, library: Library) -> list[UnsupportedCode]:
-        faults = self.emulated[library].faults if library in self.emulated else {}
+        faults = self._faults(library)
         reached, findings = self.reached(library), []
         # In the order of the file, which is read much faster so.
         examples = {address: library.text_at(address) for address in sorted(each.addresses[0] for each in reached)}
@@ -75,7 +75,7 @@ class InstructionCheck:
 
     def way_to(self, library: Library, address: int) -> tuple[str, list[Node]] | None:
         """The entry's name, and the functions from it to the instruction."""
-        if library in self.emulated and (fault := self.emulated[library].faults.get(address)):
+        if fault := self._faults(library).get(address):
             return fault.entry, fault.way
         found = self.start_up.way_to((library, library.layout.function_at(address).start))
         return (found[0].name, found[1]) if found else None
@@ -95,3 +95,6 @@ class InstructionCheck:
             text = f"{label} also uses {', '.join(sorted(lacking.optional))}, which {cpu} may lack"
             warnings.append(Notice("optional-extension", f"{text}; name a SoC to settle it"))
         return warnings
+
+    def _faults(self, library: Library) -> "dict[int, Fault]":
+        return self.emulated[library].faults if library in self.emulated else {}

@@ -25,6 +25,7 @@ class Layout:
         self._ends |= {symbol.address: symbol.address + symbol.size for symbol in image.symbols() if symbol.size}
         # Only as much of each as the file really holds.
         self.sections = [(code.start, _end_in_file(image, code)) for code in image.code_ranges()]
+        self.code_bytes = sum(end - start for start, end in self.sections)
         self._is_thumb: dict[int, bool] = {}
         section_edges = (edge for section in self.sections for edge in section)
         self.edges = sorted({*self._ends, *self._ends.values(), *image.function_starts, *section_edges})
@@ -51,6 +52,9 @@ class Layout:
         if 0 < index < len(self.edges):
             return range(self.edges[index - 1], self.edges[index])
         return range(address, address)
+
+    def rest_of_function(self, address: int) -> range:
+        return range(address, self.function_at(address).stop)
 
     def pieces(self) -> Iterator[tuple[int, int]]:
         for start, end in sorted(self.sections):
@@ -84,7 +88,7 @@ class Layout:
 
     @cached_property
     def entries(self) -> list[int]:
-        """In order, those of them that no table may describe."""
+        """In order, the entries that no table may describe: constructors, the entry point, exports without a size."""
         image = self.image
         pointers = [*image.constructors(), image.entry_point() or 0]
         pointers += [export.address for export in image.exports().values() if not export.size]

@@ -28,7 +28,7 @@ class Subject:
         is_common = any(count >= _LEAST_FUNCTIONS_THROUGHOUT for _, count in lacking.commonest)
         if is_common and lacking.share >= COMMON_SHARE:
             # A library of kernels has as many newer functions, but asks about the CPU first, and keeps them together.
-            never_asks = not self.checks.asks and not self.checks.resolvers
+            never_asks = not self.checks.asks and not self.library.calls.resolvers
             self.is_built_throughout = runs_lacking or never_asks or lacking.is_everywhere
             self.dispatch.may_have_kernels &= not self.is_built_throughout
 

@@ -1,5 +1,6 @@
 """What an instruction does, in one form for every architecture."""
 
+import re
 from abc import ABC, abstractmethod
 from typing import ClassVar, NamedTuple
 
@@ -8,6 +9,8 @@ from crashtriage.isa.assignments import Assignment, Cell, Sum, sum_of
 from crashtriage.isa.operands import Address, Immediate, Operand, Register
 from crashtriage.model import Access, AccessKind
 from crashtriage.model.instructions import SystemRegister
+
+_names_pc = re.compile("pc|rip|adr")
 
 
 class Flow(NamedTuple):
@@ -76,6 +79,10 @@ class Operation(ABC):
     def destination(self) -> Sum | Cell | None:
         """For an indirect call or jump, where it takes its target from. None if it computes one."""
         return sum_of(self.operands[0]) if self.operands else None
+
+    def may_depend_on_address(self) -> bool:
+        """If not, its text alone says what it does, and the result can be kept for every instruction of that text."""
+        return _names_pc.search(self.text) is not None
 
     def is_padding(self) -> bool:
         return self.mnemonic.startswith("nop")

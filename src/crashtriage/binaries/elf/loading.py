@@ -5,7 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 from crashtriage.binaries.elf.dynamic import IRELATIVE, Dynamic
-from crashtriage.binaries.elf.file import Elf, c_string, records
+from crashtriage.binaries.elf.file import Elf, c_string
+from crashtriage.binaries.elf.symtab import TYPE_BITS, symbol_records
 from crashtriage.binaries.image import Export, Relocation, RelocationKind
 
 # By architecture and type, from each one's ELF supplement. A type that is not here writes an address.
@@ -32,7 +33,7 @@ class _Symbol(NamedTuple):
 
     @property
     def export(self) -> Export | None:
-        return Export(self.address, self.size, self.info & 15 == _IFUNC) if self.section else None
+        return Export(self.address, self.size, self.info & TYPE_BITS == _IFUNC) if self.section else None
 
 
 def entry(elf: Elf, dynamic: Dynamic) -> int | None:
@@ -81,10 +82,7 @@ def relocations(elf: Elf, dynamic: Dynamic) -> Iterator[Relocation]:
 
 def _symbols(elf: Elf, dynamic: Dynamic) -> list[_Symbol]:
     table = elf.contents(".dynsym")[:] if elf.has(".dynsym") else dynamic.symbol_table()
-    if elf.word_size == 4:
-        return [_Symbol(*fields) for fields in records("<IIIBxH", table)]
-    rows = records("<IBxHQQ", table)
-    return [_Symbol(name, address, size, info, section) for name, info, section, address, size in rows]
+    return [_Symbol(*fields) for fields in symbol_records(table, elf.word_size)]
 
 
 def _places_in_relr(words: list[int], word_size: int) -> Iterator[int]:

@@ -18,6 +18,8 @@ _SPECIAL_SECTIONS = 0xFF00
 _REGIONS: dict[str, Region] = {"a": "arm", "t": "thumb", "x": "arm64", "d": "data"}
 # How many of the symbols below an address are tried, since a small one can lie inside a larger.
 _NEAREST = 4
+# Of a symbol's `info`. Its binding is in the bits above.
+TYPE_BITS = 15
 
 
 class SymbolTable:
@@ -25,7 +27,7 @@ class SymbolTable:
 
     def __init__(self, elf: Elf, entries: Data, strings: Data, *, is_full: bool) -> None:
         self._strings = strings
-        self._entries = partial(_entries, entries[:], elf.word_size)
+        self._entries = partial(symbol_records, entries[:], elf.word_size)
         self._is_full = is_full
         self._code_ranges = elf.code_ranges
         self.ifuncs: list[int] = []
@@ -34,7 +36,8 @@ class SymbolTable:
         self._functions: list[tuple[int, int, int, bool]] = []
         code_sections = {index for index, section in enumerate(elf.sections) if section.is_code}
         thumb_bit = int(elf.arch == "arm")
-        for name, address, size, kind, section in self._entries():
+        for name, address, size, info, section in self._entries():
+            kind = info & TYPE_BITS
             if not 0 < section < _SPECIAL_SECTIONS or kind not in (_NO_TYPE, _FUNCTION, _IFUNC):
                 continue
             if kind == _IFUNC:
@@ -79,7 +82,7 @@ class SymbolTable:
         return _REGIONS.get(self._regions[index - 1][1]) if index else None
 
     def variables_named(self, names: tuple[str, ...]) -> list[int]:
-        variables = ((name, address) for name, address, _, kind, _ in self._entries() if kind == _VARIABLE and address)
+        variables = ((name, at) for name, at, _, info, _ in self._entries() if info & TYPE_BITS == _VARIABLE and at)
         return [
             address
             for name, address in variables
@@ -87,8 +90,8 @@ class SymbolTable:
         ]
 
     def variable_at(self, address: int) -> Symbol | None:
-        for name, start, size, kind, section in self._entries():
-            if kind == _VARIABLE and section and start <= address < start + size:
+        for name, start, size, info, section in self._entries():
+            if info & TYPE_BITS == _VARIABLE and section and start <= address < start + size:
                 return Symbol(c_string(self._strings, name), start, size)
         return None
 
@@ -126,11 +129,10 @@ def dynamic_table(elf: Elf) -> SymbolTable | None:
     return SymbolTable(elf, entries, dynamic.strings, is_full=False) if entries else None
 
 
-def _entries(table: bytes | memoryview, word_size: int) -> Iterator[tuple[int, int, int, int, int]]:
-    """Of each symbol: where its name is, its address, its size, its type and its section."""
+def symbol_records(table: bytes | memoryview, word_size: int) -> Iterator[tuple[int, ...]]:
+    """Of each symbol: where its name is, its address, its size, its binding and type, and its section."""
     if word_size == 8:
         for name, info, section, address, size in records("<IBxHQQ", table):
-            yield name, address, size, info & 15, section
+            yield name, address, size, info, section
     else:
-        for name, address, size, info, section in records("<IIIBxH", table):
-            yield name, address, size, info & 15, section
+        yield from records("<IIIBxH", table)

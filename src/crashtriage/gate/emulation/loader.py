@@ -80,14 +80,14 @@ class Loader:
     def _map(self, subject: Subject) -> None:
         library, machine = subject.library, self._machine
         image, base = library.image, self.bases[library]
-        relocations = list(image.relocations()) if image.needed_libraries() or not image.entry_point() else []
+        relocations = [] if image.is_static_program() else list(image.relocations())
         for segment in image.segments:
             data = bytearray(image.read(segment.address, segment.size))
             if segment.is_executable:
                 _set_traps(subject, data, segment.address)
             for relocation in relocations:
                 if 0 <= (at := relocation.place - segment.address) < len(data):
-                    written = self._relocated(library, relocation)
+                    written = machine.packed(self._words(library, relocation))
                     data[at : at + len(written)] = written
             machine.write(base + segment.address, bytes(data))
         for relocation in relocations:
@@ -97,10 +97,6 @@ class Loader:
                 )
         if thread_data := image.thread_data():
             machine.write(self._thread_blocks[library], machine.read(base + thread_data.address, thread_data.size))
-
-    def _relocated(self, library: Library, relocation: Relocation) -> bytes:
-        word = self._machine.word
-        return b"".join((each % (1 << 8 * word)).to_bytes(word, "little") for each in self._words(library, relocation))
 
     def _words(self, library: Library, relocation: Relocation) -> list[int]:
         place, kind, name, target, addend, is_weak = relocation

@@ -1,5 +1,6 @@
 """A process with one thread in Unicorn: its memory and its registers, in one form for every architecture."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import unicorn
@@ -128,7 +129,10 @@ class Machine:
         return int.from_bytes(self.read(address, self.word), "little")
 
     def write_words(self, address: int, *words: int) -> None:
-        self.write(address, b"".join((each % (1 << 8 * self.word)).to_bytes(self.word, "little") for each in words))
+        self.write(address, self.packed(words))
+
+    def packed(self, words: Iterable[int]) -> bytes:
+        return b"".join((each % (1 << 8 * self.word)).to_bytes(self.word, "little") for each in words)
 
     def string_at(self, address: int) -> bytes:
         """Without its final zero."""

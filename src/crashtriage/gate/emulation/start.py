@@ -65,7 +65,7 @@ def _runnable(library: Library, may_be_program: bool) -> Iterator[Entry]:
     """A JNI method cannot be called without its arguments."""
     entry_point = library.image.entry_point() if may_be_program else None
     # A static program calls its constructors itself, once it has set up its C library.
-    if library.image.needed_libraries() or not entry_point:
+    if not (may_be_program and library.image.is_static_program()):
         yield from (entry for entry in library.entries if entry.name != "main" and not entry.name.startswith("Java_"))
     if entry_point:
         yield Entry(code_address(library.image, entry_point), "main", entry_point)

@@ -47,11 +47,9 @@ class Checks:
         self._probers = queries.probers(library)
         self._has_flags_of_others = False
         self._outline_atomics = outline_atomics_functions(library)
-        code_bytes = sum(end - start for start, end in self._layout.sections)
         self._tests_of_arguments: dict[int, set[int]] = {}
-        whole_budget = max(_LEAST_BUDGET_BYTES, int(code_bytes * _BUDGET_SHARE))
+        whole_budget = max(_LEAST_BUDGET_BYTES, int(self._layout.code_bytes * _BUDGET_SHARE))
         self._budget = self._budget_for_arguments = _BRIEF_BUDGET_BYTES if is_brief else whole_budget
-        self.resolvers = {code_address(self._image, resolver) for resolver in self._image.resolvers()}
         self._begin_at_queries()
         self._begin_at_imports(checks_of)
         while self._pending and self._budget > 0:
@@ -158,7 +156,7 @@ class Checks:
     def _begin_at_queries(self) -> None:
         image = self._image
         self._make_aware({self._layout.function_at(site).start for site in self._library.scan.cpu_queries}, 0)
-        for start in self.resolvers:
+        for start in self._library.calls.resolvers:
             # On ARM, the loader passes a resolver the answer.
             self._given[start] = set(CONVENTIONS[image.arch].arguments[:2]) if image.arch in ("arm", "arm64") else set()
         for reader in queries.auxv_readers(image):

@@ -70,9 +70,8 @@ class Dispatch:
 def _may_read_auxv_unseen(library: Library) -> bool:
     """A static ARM program has its own getauxval, which nothing tells from other code once it is stripped."""
     image = library.image
-    is_static = bool(image.entry_point()) and not image.needed_libraries()
-    size = sum(end - start for start, end in library.layout.sections)
-    return is_static and image.arch in ("arm", "arm64") and image.is_stripped and size > _LEAST_BYTES_WITH_RUNTIME
+    has_runtime = image.is_static_program() and library.layout.code_bytes > _LEAST_BYTES_WITH_RUNTIME
+    return has_runtime and image.arch in ("arm", "arm64") and image.is_stripped
 
 
 def _may_be_of_kernel(extension: str) -> bool:

@@ -19,7 +19,6 @@ _READ_CONDITION = ("cs", "cinc", "cinv", "cneg", "ccm", "adc", "sbc", "sbb")
 _keeps_condition_on_x86 = re.compile(
     r"v(?!u?comi|p?test)|p(?!test|opcnt|cmp.str)|\w+[ps][sd]$(?<!comis.)|cvt|nop|not|xchg|bswap|c[dqw]"
 )
-_depends_on_pc = re.compile("pc|rip|adr")
 
 
 class Effect(NamedTuple):
@@ -39,7 +38,7 @@ class Effect(NamedTuple):
 
 def effect_of(operation: Operation) -> Effect:
     """Of any instruction but a call or a jump."""
-    return _effect(operation) if _depends_on_pc.search(operation.text) else _anywhere(type(operation), operation.text)
+    return _effect(operation) if operation.may_depend_on_address() else _anywhere(type(operation), operation.text)
 
 
 @lru_cache(maxsize=1 << 15)

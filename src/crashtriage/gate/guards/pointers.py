@@ -63,7 +63,7 @@ class Pointers:
 
     @cached_property
     def _tables_by_function(self) -> dict[int, list[int]]:
-        """The places in the data that point to each function. A stub's slot is none."""
+        """The places in the data that point to each function."""
         places: dict[int, list[int]] = {}
         for place, _, _, target, addend, _ in self._image.relocations():
             if target:
@@ -72,7 +72,8 @@ class Pointers:
 
     @cached_property
     def _resolvers_choices(self) -> set[int]:
-        return {code_address(self._image, each) for start in self._checks.resolvers for each in self._taken_in(start)}
+        resolvers = self._library.calls.resolvers
+        return {code_address(self._image, each) for start in resolvers for each in self._taken_in(start)}
 
     @cached_property
     def _chosen(self) -> set[int]:
@@ -98,7 +99,7 @@ class Pointers:
 
     def _taken_in(self, start: int) -> set[int]:
         layout = self._library.layout
-        return addresses_taken_in(layout, range(start, layout.function_at(start).stop))
+        return addresses_taken_in(layout, layout.rest_of_function(start))
 
     def _pointers_in(self, table: int) -> Iterator[int]:
         image, gap = self._image, 0

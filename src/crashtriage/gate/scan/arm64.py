@@ -35,10 +35,10 @@ _decoder = Arm64()
 
 def scan_sections(layout: Layout, progress: Progress) -> Scan:
     found = Scan()
-    total, done = sum(end - start for start, end in layout.sections), 0
+    done = 0
     for section_start, end in layout.sections:
         for start in range(section_start, end - 3, _BYTES_AT_A_TIME):
-            progress(done / total)
+            progress(done / layout.code_bytes)
             code = layout.image.read(start, align_down(min(end - start, _BYTES_AT_A_TIME), 4))
             data_blocks = _data_blocks(layout, start, code)
             _find_extensions(layout, found, start, code, data_blocks)

@@ -21,7 +21,7 @@ _CALL_BYTES = 5
 def scan_pieces(layout: Layout, progress: Progress, has_assumed: bool, workers: Workers) -> Scan:
     image, batches = layout.image, list(_batches(layout))
     tasks = ((image.read(edges[0], edges[-1] - edges[0]), edges, 8 * image.word_size, has_assumed) for edges in batches)
-    is_large = sum(end - start for start, end in layout.sections) >= _LEAST_BYTES_FOR_WORKERS
+    is_large = layout.code_bytes >= _LEAST_BYTES_FOR_WORKERS
     parts: dict[int, Scan | range] = {}
     for index, found in enumerate((workers if is_large else Workers()).map(scan_plain, tasks)):
         progress(index / len(batches))
@@ -46,7 +46,7 @@ def _near_jumps(layout: Layout, has_assumed: bool) -> Iterator[tuple[int, int]]:
 
     There are millions of such jumps in a large library, so there only the shortest pieces are searched.
     """
-    is_small = sum(end - start for start, end in layout.sections) <= _MOST_BYTES_SEARCHED_WHOLE
+    is_small = layout.code_bytes <= _MOST_BYTES_SEARCHED_WHOLE
     up_to_jump = _up_to_jump(8 * layout.image.word_size, has_assumed)
     for start, end in layout.pieces():
         if is_small or (end - start <= _LONGEST_THUNK and layout.is_described(start)):

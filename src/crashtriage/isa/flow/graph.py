@@ -1,6 +1,5 @@
 """All of a function's instructions, and which can run after which."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +14,6 @@ from crashtriage.isa.operation import Flow, Operation
 
 # How far before an indirect jump the look-up in a table is expected.
 _TABLE_LOOKUP_INSTRUCTIONS = 8
-_depends_on_pc = re.compile("pc|rip|adr")
 
 
 class Graph:
@@ -56,7 +54,7 @@ class Graph:
             flow, operation = self.flows[site], self.operations[site]
             if flow.is_call or flow.is_jump:
                 self._assignments[site] = self._side_effects.get(flow, [])
-            elif _depends_on_pc.search(operation.text) or operation.text not in self._assignments_by_text:
+            elif operation.may_depend_on_address() or operation.text not in self._assignments_by_text:
                 self._assignments[site] = self._assignments_by_text[operation.text] = operation.assignments()
             else:
                 self._assignments[site] = self._assignments_by_text[operation.text]

@@ -49,10 +49,13 @@ def _least_sure(library: AuditedLibrary) -> tuple[bool, int]:
     return not first or first.emulated is None, list(wording.REACHES).index(first.reach) if first else 1
 
 
+def _result(library: AuditedLibrary) -> tuple[str, str]:
+    return ("FAIL ", "bold red") if library.fails else ("pass ", "bold green")
+
+
 def _title(console: Console, library: AuditedLibrary, note: str = "") -> None:
-    result = ("FAIL ", "bold red") if library.fails else ("pass ", "bold green")
     cpus = f" on {', '.join(library.cpus)}" if library.cpus else ", instructions not checked"
-    line = styled(result, (library.path, "bold"), f" ({library.arch}){cpus}", (note and f": {note}", "dim"))
+    line = styled(_result(library), (library.path, "bold"), f" ({library.arch}){cpus}", (note and f": {note}", "dim"))
     console.print(line, soft_wrap=True)
 
 
@@ -62,8 +65,7 @@ def _show_briefly(console: Console, libraries: list[AuditedLibrary], full: bool)
     for library in shown:
         _title(console, library, wording.failure_text(library) or wording.other_findings_text(library))
     if more := len(libraries) - len(shown):
-        result = ("FAIL ", "bold red") if libraries[0].fails else ("pass ", "bold green")
-        console.print(styled(result, (f"{more} more libraries; --full lists them", "dim")))
+        console.print(styled(_result(libraries[0]), (f"{more} more libraries; --full lists them", "dim")))
 
 
 def _show_failure(console: Console, library: AuditedLibrary, most: int) -> None:

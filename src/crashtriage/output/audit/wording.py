@@ -122,8 +122,7 @@ def coverage_texts(audit: Audit) -> list[str]:
 
 
 def next_steps(audit: Audit) -> list[str]:
-    found = [finding for library in audit.libraries for finding in failing(library)]
-    if not found:
+    if not any(failing(library) for library in audit.libraries):
         return []
     return [
         "Build that code without the -march, -mcpu or -m flag that brings the extension (`native` is the usual one), "

@@ -59,10 +59,9 @@ def by_instruction(crash: Crash) -> Iterator[Finding]:
         evidence.append(Evidence(f"{cpu.name} {'has' if supports else 'lacks'} {extension.name}", cpu.report_line))
     if constructor := questions.frame_among(crash.frames[:6], "constructors"):
         evidence.append(phrases.on_stack(constructor, ", so this runs at load, before any check of the CPU"))
-    library = (frame and frame.module) or "LIBRARY"
     steps = ["@other-build", *_build_advice(crash, frame, extension)]
-    if frame and frame.module and crash.facts.platform in ("android", "linux") and re.fullmatch(r"\w[\w.+-]*", library):
-        steps.append(f"Find the rest with `crashtriage audit {library} --cpu {_cpu_argument(crash)}`.")
+    if frame and frame.module and crash.facts.platform in ("android", "linux"):
+        steps += _audit_advice(crash, frame.module)
     if cpu and supports:
         steps = [
             f"Check that the crash really was on {cpu.name}, and that all its cores have {extension.name}.",
@@ -101,10 +100,8 @@ def by_suspect(crash: Crash) -> Iterator[Finding]:
         is_likely = is_lacked and (suspicion.is_exact or bool(suspicion.is_loading) or len(crash.candidates) > 2)
     else:
         is_likely = suspicion.is_exact or is_lacked
-    steps = ["@other-build", *_build_advice(crash, Frame(module=suspect.module), extension), "@instruction"]
-    if re.fullmatch(r"\w[\w.+-]*", suspect.module or ""):
-        steps.insert(3, f"Find the rest with `crashtriage audit {suspect.module} --cpu {_cpu_argument(crash)}`.")
-    steps.insert(3, "@cpu")
+    advice = _build_advice(crash, Frame(module=suspect.module), extension)
+    steps = ["@other-build", *advice, "@cpu", *_audit_advice(crash, suspect.module or ""), "@instruction"]
     yield Finding("isa-mismatch", "likely" if is_likely else "possible", summary, evidence, steps)
 
 
@@ -204,6 +201,13 @@ def _build_advice(crash: Crash, frame: Frame | None, extension: Extension) -> li
         f"Build {unit} without {extension.flag}, and without any -march or -mcpu that brings it, `native` above all.",
         alternative,
     ]
+
+
+def _audit_advice(crash: Crash, library: str) -> list[str]:
+    """None for a name that would not be one plain word in a shell."""
+    if not re.fullmatch(r"\w[\w.+-]*", library):
+        return []
+    return [f"Find the rest with `crashtriage audit {library} --cpu {_cpu_argument(crash)}`."]
 
 
 def _cpu_argument(crash: Crash) -> str:
